@@ -1,0 +1,1 @@
+from fastgd._kernels._baseline import *  # noqa: F403

@@ -1,0 +1,77 @@
+# The interface of every kernel build; the .pxi files document it.
+from collections.abc import Callable
+from typing import Any, TypeGuard, final
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastgd._types import Array, Floats, Matrix
+
+N_LANES: int
+SQUARED_LOSS: int
+LOG_LOSS: int
+SMOOTHED_LOG_LOSS: int
+SOFTMAX_LOSS: int
+IDENTITY: int
+SIGMOID: int
+SOFTMAX: int
+NORMALISED_SIGMOID: int
+sigmoid: np.ufunc
+
+def is_readable(values: object) -> TypeGuard[Array]: ...
+def extent(vector: Array) -> tuple[float, float]: ...
+def predict(
+    X: Matrix,
+    theta: Floats,
+    link: int,
+    shift: Floats | None = None,
+    scale: Floats | None = None,
+    picks: NDArray[np.intp] | None = None,
+    bias: float | None = None,
+) -> tuple[Floats, bool]: ...
+def gram(
+    X: Matrix,
+    shift: Floats,
+    y: Array | None = None,
+    row_weights: Array | None = None,
+    picks: NDArray[np.intp] | None = None,
+) -> Floats: ...
+
+@final
+class FusedPass:
+    def __init__(
+        self,
+        X: Matrix,
+        y: Array,
+        loss: int,
+        n_outputs: int = 1,
+        first_class: int = -1,
+        repeated: bool = False,
+        row_weights: Array | None = None,
+        shift: Floats | None = None,
+        scale: Floats | None = None,
+        curvature: bool = False,
+    ) -> None: ...
+    def means(self, theta: Floats, lam: float, cost: bool, gradient: bool) -> tuple[float, Any]: ...
+    def totals(self, theta: Floats, curvature: bool = False) -> tuple[float, list[Floats]]: ...
+
+@final
+class LogisticDescent:
+    def __init__(self, job: FusedPass, lam: float, alpha: float) -> None: ...
+    def run(
+        self, theta: Floats, n_steps: int, report: Callable[[int, list[float]], None] | None
+    ) -> tuple[Floats, Floats]: ...
+
+class LinearDescent:
+    @property
+    def finished(self) -> bool: ...
+    def run(self, theta: Floats, rate: float, least_fall: float, most_rounds: int) -> Floats: ...
+    def gradient_at(self, theta: Floats) -> Floats: ...
+
+@final
+class StreamingDescent(LinearDescent):
+    def __init__(self, fused: FusedPass) -> None: ...
+
+@final
+class MomentDescent(LinearDescent):
+    def __init__(self, covariance: Floats, means: Floats) -> None: ...

@@ -1,0 +1,212 @@
+# Dense X, cut into tiles of rows that stay in cache between the scores and the gradient.
+#
+# A tile too wide for the cache is cut again, into panels of columns. A panel is read in place when
+# it is float64 and lies the right way. Otherwise it is widened, shifted or turned into scratch,
+# or, if X is small and will be read often, into a copy that the first sweep fills.
+
+cdef enum:
+    TILE_VALUES = 3072  # half of a first-level cache
+    PANEL_VALUES = 1 << 16  # half of a second-level cache
+    CACHED_BYTES = 1 << 22  # up to here X stays in cache, and prefetching only costs
+    CACHED_COPY_BYTES = 1 << 24  # an aligned copy only pays while it stays in cache
+
+
+@cython.final
+cdef class DenseSource(Source):
+    cdef Strided stored  # the rows of X
+    cdef bint stored_by_column, by_column  # whether lines are columns: in X, and in a panel
+    cdef bint in_place
+    cdef Py_ssize_t panel_columns, n_panels, panel_size, panel_stride
+    cdef double* copy
+    cdef bint copy_is_filled
+
+    def __cinit__(self, cnp.ndarray X not None):
+        self.stored = rows_of(X)
+        self.n_rows, self.n_columns = self.stored.count, self.stored.length
+        self.row_values = self.n_columns
+        self.n_bytes = self.row_values * self.n_rows * self.stored.item_size
+        self.stored_by_column = self.n_columns == 1 or (
+            self.n_rows > 1 and abs(self.stored.stride) < abs(self.stored.step)
+        )
+
+    cdef int choose_rows(self, X, cnp.ndarray picks, cnp.ndarray shift) except -1:
+        Source.choose_rows(self, X, picks, shift)
+        self.stored.picks = self.picks
+        self.stored_by_column &= picks is None
+        return 0
+
+    cdef int plan(self, Py_ssize_t n_outputs, bint repeated) except -1:
+        cdef bint copied = self.plan_layout(n_outputs, repeated)
+        self.plan_tiles(n_outputs, copied)
+        if copied:
+            self.copy = allocate(self.buffers, self.n_tiles() * self.n_panels, self.panel_size)
+        self.scratch_size = self.panel_size + self.tile_rows * self.panel_columns
+        self.n_outputs = n_outputs
+        self.weights_stride, self.weights_step = line_stride(self.n_columns), 1
+        self.weights_size = n_outputs * self.weights_stride
+        self.row_work = (self.n_columns + 24.0) * (n_outputs + 2.0)
+        return 0
+
+    cdef bint plan_layout(self, Py_ssize_t n_outputs, bint repeated) noexcept:
+        """Choose which way the lines run, and return whether to keep a copy."""
+        # Vectors along short rows are mostly padding, and each ends in a sum over its lanes. Turning
+        # a tile in every sweep pays for the narrowest X; turning it once pays for much wider.
+        cdef bint narrow = 8 * self.n_columns < LANES * min(3 * (n_outputs + 1), 18)
+        cdef double copy_bytes = 8.0 * self.n_rows * self.n_columns
+        cdef bint copied = repeated and copy_bytes <= (
+            MOST_COPY_BYTES if narrow and not self.stored_by_column else CACHED_COPY_BYTES
+        )
+        if copied:
+            self.by_column = self.n_columns < LANES * min(3 * (n_outputs + 1), 16)
+            self.by_column &= self.n_rows >= LANES
+        else:
+            self.by_column = self.stored_by_column or (narrow and self.n_rows >= LANES)
+        self.in_place = (
+            not copied and self.by_column == self.stored_by_column and self.needs_no_widening()
+        )
+        return copied
+
+    cdef void plan_tiles(self, Py_ssize_t n_outputs, bint copied) noexcept:
+        cdef Py_ssize_t fewest_rows, panel_columns
+        if self.by_column:
+            fewest_rows = 256 if copied and n_outputs >= 3 else 128
+        else:
+            fewest_rows = 32 if n_outputs >= 3 else 16
+        self.tile_rows = min(max(TILE_VALUES // max(self.n_columns, 1), fewest_rows), 256) & -16
+        if self.n_rows < 8 * self.tile_rows:
+            self.tile_rows = self.even_tile_rows()
+        panel_columns = PANEL_VALUES // self.tile_rows
+        if n_outputs >= 3 and (copied or self.in_place):
+            # Panels are then free, and narrow ones keep their weights in the first-level cache.
+            panel_columns = 256 if self.by_column or self.n_columns <= 2048 else 512
+        self.n_panels = max(ceil_div(self.n_columns, panel_columns), 1)
+        self.panel_columns = padded(ceil_div(self.n_columns, self.n_panels))
+        if self.n_panels > 1:
+            self.n_panels = ceil_div(self.n_columns, self.panel_columns)
+        if self.by_column:
+            self.panel_stride = line_stride(self.tile_rows)
+            self.panel_size = self.panel_stride * min(self.panel_columns, self.n_columns)
+        else:
+            self.panel_stride = line_stride(self.panel_columns)
+            self.panel_size = self.panel_stride * self.tile_rows
+
+    cdef Py_ssize_t even_tile_rows(self) noexcept:
+        """Few rows go into one tile, or into an even number of like tiles for two threads."""
+        cdef Py_ssize_t n_tiles = self.n_tiles()
+        if n_tiles > 1 or self.n_rows * self.n_columns > PANEL_VALUES // 4:
+            n_tiles += n_tiles % 2
+        return padded(ceil_div(self.n_rows, n_tiles)) if n_tiles else PADDING
+
+    cdef inline bint needs_no_widening(self) noexcept nogil:
+        cdef Strided lines = flipped(self.stored) if self.stored_by_column else self.stored
+        return is_direct(lines) and not self.shift
+
+    cdef inline Strided stored_lines(
+        self, Rows rows, Py_ssize_t column, Py_ssize_t n_columns
+    ) noexcept nogil:
+        cdef Strided part = some_lines(self.stored, rows.first, rows.count)
+        part = part_of_lines(part, column, n_columns)
+        return flipped(part) if self.stored_by_column else part
+
+    cdef inline void convert(
+        self, Strided source, Py_ssize_t column, Table out, bint turn, double* spare,
+        Lookahead* ahead,
+    ) noexcept nogil:
+        cdef Table shift = Table(NULL, 0, 0)
+        cdef Strided direct = source
+        if self.shift:
+            shift = Table(self.shift + column, self.stored_by_column, not self.stored_by_column)
+        if not turn:
+            widen_shifted(source, out, shift, ahead)
+            return
+        if not self.needs_no_widening():
+            direct = as_strided(Lines(spare, source.count, source.length, source.length))
+            if source.stride == source.length * source.step and not (self.shift or self.picks):
+                source.count, source.length = 1, source.count * source.length  # one long line
+            widen_shifted(source, Table(spare, direct.length, 1), shift, ahead)
+        transpose(direct, out, ahead)
+
+    cdef inline Strided panel(
+        self, Rows rows, Py_ssize_t index, bint in_scratch, Worker* worker
+    ) noexcept nogil:
+        """A panel of float64. in_scratch says that scratch holds it already, if it is needed there."""
+        cdef Py_ssize_t column = index * self.panel_columns
+        cdef Py_ssize_t n_columns = min(self.panel_columns, self.n_columns - column)
+        cdef Strided source = self.stored_lines(rows, column, n_columns)
+        cdef Lines panel = Lines(worker.scratch, rows.count, n_columns, self.panel_stride)
+        if self.in_place:
+            return source
+        if self.by_column:
+            panel.count, panel.length = n_columns, rows.count
+        if self.copy:
+            panel.data = (
+                self.copy + (rows.first // self.tile_rows * self.n_panels + index) * self.panel_size
+            )
+        if not (self.copy_is_filled or in_scratch):
+            self.convert(
+                source, column, Table(panel.data, panel.stride, 1),
+                self.by_column != self.stored_by_column, worker.scratch + self.panel_size,
+                &worker.ahead,
+            )
+        return as_strided(panel)
+
+    cdef void end_sweep(self) noexcept nogil:
+        if self.copy and not self.copy_is_filled:
+            self.copy_is_filled = True
+
+    cdef void expect(self, Rows rows, Py_ssize_t n_products, Py_ssize_t other_reads, Worker* worker) noexcept nogil:
+        cdef Strided coming = self.stored_lines(rows, 0, self.n_columns)
+        worker.ahead.pace = 0
+        if self.copy or self.picks or self.n_bytes <= CACHED_BYTES or rows.count <= 0:
+            return
+        if coming.step != coming.item_size:
+            return
+        if coming.stride == coming.length * coming.step:
+            coming.count, coming.length = 1, coming.count * coming.length
+        # Every product loops over the tile once, and so does converting it.
+        cdef Py_ssize_t reads = self.n_columns * (n_products + (not self.in_place)) + other_reads
+        worker.ahead.pace = ceil_div(LANES * coming.item_size * self.n_columns, reads)
+        worker.ahead.address = <size_t>coming.data & ~<size_t>63
+        worker.ahead.strip_bytes = coming.length * coming.step + <size_t>coming.data % 64
+        worker.ahead.strip_end = worker.ahead.address + worker.ahead.strip_bytes
+        worker.ahead.strip_stride, worker.ahead.strips_left = coming.stride, coming.count
+
+    cdef void add_scores(self, Rows rows, double* weights, double* scores, Worker* worker) noexcept nogil:
+        cdef Py_ssize_t index
+        cdef Strided panel
+        for index in range(self.n_panels):
+            panel = self.panel(rows, index, False, worker)
+            add_product(
+                not self.by_column, panel, self.as_weights(weights + index * self.panel_columns),
+                self.as_scores(scores), self.n_outputs, &worker.ahead,
+            )
+
+    cdef void add_gradient(
+        self, Rows rows, double* residual, double* gradient, bint squared, Worker* worker
+    ) noexcept nogil:
+        cdef Py_ssize_t index
+        cdef Strided panel
+        for index in range(self.n_panels - 1, -1, -1):  # the last is the freshest in cache
+            panel = self.panel(rows, index, self.n_panels == 1, worker)
+            if squared:
+                panel = squares_of(panel, worker.scratch, self.panel_stride)
+            add_product(
+                self.by_column, panel, self.as_scores(residual),
+                self.as_weights(gradient + index * self.panel_columns), self.n_outputs, &worker.ahead,
+            )
+
+    cdef void copy_rows(self, Rows rows, Table out, Worker* worker) noexcept nogil:
+        self.convert(
+            self.stored_lines(rows, 0, self.n_columns), 0, out, self.stored_by_column,
+            worker.scratch, &worker.ahead,
+        )
+
+
+cdef Strided squares_of(Strided panel, double* out, Py_ssize_t stride) noexcept nogil:
+    cdef Py_ssize_t line, i
+    if panel.data != <char*>out:
+        widen(panel, out, stride)
+    for line in range(panel.count):
+        for i in range(line * stride, line * stride + panel.length):
+            out[i] *= out[i]
+    return as_strided(Lines(out, panel.count, panel.length, stride))

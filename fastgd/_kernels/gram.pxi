@@ -1,0 +1,71 @@
+# The Gram matrix of [X - shift, y - shift, 1], from which come the moments and the Hessians.
+#
+# A tile is copied into scratch as rows times the roots of their weights, and then multiplied by
+# itself with the scaled sums. Only the blocks that reach the lower triangle are computed.
+
+@cython.final
+cdef class Gram(RowJob):
+    cdef Py_ssize_t size, stride
+    cdef Table target_shift
+
+    cdef void run_tile(self, Rows rows, Rows coming, double* sums, Worker* worker) noexcept nogil:
+        cdef Table tile = Table(worker.scratch + self.source.scratch_size, self.stride, 1)
+        cdef Py_ssize_t first = 0, group
+        self.source.expect(coming, max(self.size // (2 * GROUP), 1), 0, worker)
+        self.read_tile(rows, tile, worker)
+        while first < self.size and self.goes_on(worker, <double>rows.count * first):
+            group = next_group(self.size - first)
+            add_product(
+                False, as_strided(Lines(tile.data, rows.count, first + group, tile.stride)),
+                Table(tile.data + first, 1, tile.stride),
+                Table(sums + first * self.stride, self.stride, 1), group, &worker.ahead,
+            )
+            first += group
+
+    cdef void read_tile(self, Rows rows, Table tile, Worker* worker) noexcept nogil:
+        cdef double* roots = tile.data + self.source.tile_rows * tile.stride
+        cdef double* row
+        cdef double root
+        cdef Py_ssize_t i, j, size = self.size
+        self.source.copy_rows(rows, tile, worker)
+        if self.targets.data:
+            widen_shifted(
+                flipped(part_of_lines(self.targets, rows.first, rows.count)),
+                from_entry(tile, 0, self.source.n_columns), self.target_shift, &worker.ahead,
+            )
+        for i in range(rows.count):
+            tile.data[i * tile.stride + size - 1] = 1.0
+        if self.row_weights.data:
+            self.read_row_weights(rows, roots)
+            for i in range(rows.count):
+                row, root = tile.data + i * tile.stride, sqrt(roots[i])
+                for j in range(size):
+                    row[j] *= root
+
+
+def gram(
+    X, cnp.ndarray shift not None, cnp.ndarray y=None, cnp.ndarray row_weights=None,
+    cnp.ndarray picks=None,
+):
+    """A.T @ diag(row_weights) @ A for A = [[X[picks], y] - shift, 1]."""
+    cdef Gram job = Gram.__new__(Gram)
+    cdef Py_ssize_t i, j, n_columns = X.shape[1]
+    shift = np.ascontiguousarray(shift)
+    job.attach(source_of(X, picks, shift[:n_columns]), y, row_weights)
+    job.size = n_columns + job.targets.count + 1
+    job.target_shift = Table(table_of(shift, job.size - 1, 1).data + n_columns, 0, 1)
+    job.stride = line_stride(job.size)
+    # A tile fits the first-level cache if it can; if not, it is long enough to repay its sums.
+    job.source.tile_rows = min(max(TILE_VALUES * 3 // 2 // job.stride, 48), 256) & -PADDING
+    job.source.row_work = (job.size + 32.0) * job.size / 3.0
+    job.source.scratch_size = job.source.tile_rows * job.stride
+    job.scratch_size = job.source.tile_rows * (2 * job.stride + 1)
+    job.allocate_sums(<object>job.size * job.stride)
+    job.run(job, 1)
+    result = new_array(job.size, job.size)
+    cdef double* out = <double*>cnp.PyArray_DATA(result)
+    for i in range(job.size):
+        PyErr_CheckSignals()
+        for j in range(i + 1):
+            out[i * job.size + j] = out[j * job.size + i] = job.sums[i * job.stride + j]
+    return result

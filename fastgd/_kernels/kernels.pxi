@@ -1,0 +1,45 @@
+# The whole of a kernel module. Each instruction set has a stub that includes this file.
+
+cimport cython
+cimport numpy as cnp
+from cpython.exc cimport PyErr_CheckSignals
+from libc.math cimport INFINITY, sqrt
+from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.string cimport memcpy, memset
+from libcpp.atomic cimport atomic
+
+import numpy as np
+
+from fastgd._kernels import threads
+
+cnp.import_array()
+cnp.import_ufunc()
+
+include "vector.pxi"
+include "elementary.pxi"
+include "lookahead.pxi"
+include "arrays.pxi"
+include "convert.pxi"
+include "products.pxi"
+include "losses.pxi"
+include "team.pxi"
+include "source.pxi"
+include "dense.pxi"
+include "sparse.pxi"
+include "fused.pxi"
+include "descent.pxi"
+include "gram.pxi"
+include "ufunc.pxi"
+
+N_LANES = LANES
+# Plain integers: converting a Python enum would be a visible share of a small call.
+globals().update({
+    "SQUARED_LOSS": SQUARED_LOSS,
+    "LOG_LOSS": LOG_LOSS,
+    "SMOOTHED_LOG_LOSS": SMOOTHED_LOG_LOSS,
+    "SOFTMAX_LOSS": SOFTMAX_LOSS,
+    "IDENTITY": IDENTITY,
+    "SIGMOID": SIGMOID,
+    "SOFTMAX": SOFTMAX,
+    "NORMALISED_SIGMOID": NORMALISED_SIGMOID,
+})

@@ -1,0 +1,192 @@
+# Losses and links. They see the scores and targets of one tile, never X, and overwrite the scores.
+
+cdef enum Loss:
+    SQUARED_LOSS
+    LOG_LOSS  # one sigmoid for each output
+    SMOOTHED_LOG_LOSS  # the tutorial's: the same residual, and a cost with 1e-8 in each logarithm
+    SOFTMAX_LOSS
+
+cdef enum Link:
+    IDENTITY
+    SIGMOID
+    SOFTMAX
+    NORMALISED_SIGMOID  # the sigmoids of a row divided by their sum
+
+
+cdef enum:
+    LOSS_READS = 8  # a vector's loss takes about as long as reading so many vectors
+
+
+cdef struct Batch:
+    # The lines of scores, curvature and targets, one for each output, share a stride.
+    Lines scores
+    double* curvature  # NULL unless wanted
+    double* targets  # one line of class numbers if first_class >= 0
+    double* row_weights  # 0 in the padding
+    Py_ssize_t first_class  # output c is then the class first_class + c
+    Lookahead* ahead
+    double* costs  # one running sum for each output
+
+
+cdef inline Py_ssize_t n_vectors(Lines lines) noexcept nogil:
+    return ceil_div(lines.length, LANES)
+
+
+cdef inline Vec target_at(Batch batch, Py_ssize_t output, Py_ssize_t at) noexcept nogil:
+    cdef Vec number = splat(batch.first_class + output)  # before the branch, so that it is hoisted
+    if batch.first_class < 0:
+        return load(batch.targets + output * batch.scores.stride + at)
+    return if_equal(load(batch.targets + at), number, splat(1.0), splat(0.0))
+
+
+cdef inline void squared_loss(Batch batch) noexcept nogil:
+    cdef Py_ssize_t output, i, at
+    cdef Vec cost, error, weight
+    for output in range(batch.scores.count):
+        cost = splat(0.0)
+        for i in range(n_vectors(batch.scores)):
+            at = output * batch.scores.stride + i * LANES
+            error = load(batch.scores.data + at) - target_at(batch, output, i * LANES)
+            weight = load(batch.row_weights + i * LANES)
+            cost = cost + error * weight * error * 0.5
+            store(batch.scores.data + at, error * weight)
+            if batch.curvature:
+                store(batch.curvature + at, weight)
+        add_lane_sums(batch.costs + output, &cost, 1)
+
+
+cdef inline void log_loss(Batch batch) noexcept nogil:
+    """Works from exp(-|score|), so that the cost and residual of a sure row keep their digits."""
+    cdef Py_ssize_t output, i, at
+    cdef Vec cost, score, target, weight, odds, likely, miss, zero = splat(0.0)
+    for output in range(batch.scores.count):
+        cost = zero
+        for i in range(n_vectors(batch.scores)):
+            at = output * batch.scores.stride + i * LANES
+            look_ahead(batch.ahead, LOSS_READS)
+            score = load(batch.scores.data + at)
+            target = target_at(batch, output, i * LANES)
+            weight = load(batch.row_weights + i * LANES)
+            odds = exp_minus_abs(score)
+            likely = weight / (odds + 1.0)
+            miss = if_less(score, zero, zero, splat(1.0)) - target  # the hard prediction's error
+            cost = cost + weight * (miss * score + log1p_of(odds))
+            store(batch.scores.data + at, weight * miss + if_less(score, zero, odds, -odds) * likely)
+            if batch.curvature:
+                store(batch.curvature + at, likely * odds / (odds + 1.0))
+        add_lane_sums(batch.costs + output, &cost, 1)
+
+
+cdef inline void smoothed_log_cost(Batch batch) noexcept nogil:
+    cdef Py_ssize_t output, i
+    cdef Vec cost, chance, target, one = splat(1.0)
+    for output in range(batch.scores.count):
+        cost = splat(0.0)
+        for i in range(n_vectors(batch.scores)):
+            look_ahead(batch.ahead, LOSS_READS)
+            chance = sigmoid_of(load(batch.scores.data + output * batch.scores.stride + i * LANES))
+            target = target_at(batch, output, i * LANES)
+            cost = cost - load(batch.row_weights + i * LANES) * (
+                target * log_of(chance + 1e-8) + (one - target) * log_of(one - chance + 1e-8)
+            )
+        add_lane_sums(batch.costs + output, &cost, 1)
+
+
+cdef inline void sigmoid_residual(Batch batch) noexcept nogil:
+    """The descent's whole loss step. It takes no row weights."""
+    cdef Py_ssize_t output, i
+    cdef double* scores
+    for output in range(batch.scores.count):
+        scores = batch.scores.data + output * batch.scores.stride
+        for i in range(n_vectors(batch.scores)):
+            look_ahead(batch.ahead, LOSS_READS)
+            # See floored for the cutoff.
+            store(
+                scores + i * LANES,
+                sigmoid_of(load(scores + i * LANES), 600.0) - target_at(batch, output, i * LANES),
+            )
+
+
+cdef inline Vec top_score(Lines scores, Py_ssize_t at) noexcept nogil:
+    cdef Py_ssize_t output
+    cdef Vec top = load(scores.data + at)
+    for output in range(1, scores.count):
+        top = larger(top, load(scores.data + output * scores.stride + at))
+    return top
+
+
+cdef inline Vec exponentiate(Lines scores, Py_ssize_t at, Vec top) noexcept nogil:
+    """Replace scores by exp(score - top); return their sum less 1, without the rounding of the 1."""
+    cdef Py_ssize_t output
+    cdef Vec lead, share, lesser = splat(0.0), ties = splat(-1.0)
+    for output in range(scores.count):
+        lead = load(scores.data + output * scores.stride + at) - top
+        share = exp_of(floored(lead))
+        store(scores.data + output * scores.stride + at, share)
+        lesser = if_equal(lead, splat(0.0), lesser, lesser + share)
+        ties = if_equal(lead, splat(0.0), ties + 1.0, ties)
+    return lesser + ties
+
+
+cdef inline void softmax_loss(Batch batch) noexcept nogil:
+    """The cost goes to the first output. The curvature is the diagonal of each row's Hessian."""
+    cdef Py_ssize_t output, i, at
+    cdef Vec top, behind, excess, inverse, weight, share, target, cost = splat(0.0)
+    for i in range(n_vectors(batch.scores)):
+        top = top_score(batch.scores, i * LANES)
+        behind = splat(0.0)
+        for output in range(batch.scores.count):
+            at = output * batch.scores.stride + i * LANES
+            target = target_at(batch, output, i * LANES)
+            behind = behind + target * (top - load(batch.scores.data + at))
+        excess = exponentiate(batch.scores, i * LANES, top)
+        weight = load(batch.row_weights + i * LANES)
+        cost = cost + weight * (behind + log1p_of(excess))
+        inverse = splat(1.0) / (excess + 1.0)
+        weight = weight * inverse
+        for output in range(batch.scores.count):
+            at = output * batch.scores.stride + i * LANES
+            look_ahead(batch.ahead, LOSS_READS)
+            share = load(batch.scores.data + at)
+            target = target_at(batch, output, i * LANES)
+            store(batch.scores.data + at, weight * ((share - target) - target * excess))
+            if batch.curvature:
+                store(batch.curvature + at, weight * share * inverse * (excess - (share - 1.0)))
+    add_lane_sums(batch.costs, &cost, 1)
+
+
+cdef inline void apply_link(Link link, Lines scores) noexcept nogil:
+    cdef Py_ssize_t output, i
+    cdef Vec score, inverse
+    cdef double* entry
+    if link == SIGMOID or link == NORMALISED_SIGMOID:
+        for output in range(scores.count):
+            for i in range(n_vectors(scores)):
+                entry = scores.data + output * scores.stride + i * LANES
+                score = load(entry)
+                if link == SIGMOID:
+                    store(entry, sigmoid_of(score))
+                else:  # the softmax of log-sigmoids, which cannot all underflow
+                    store(entry, smaller(splat(0.0), score) - log1p_of(exp_minus_abs(score)))
+    if link == SOFTMAX or link == NORMALISED_SIGMOID:
+        for i in range(n_vectors(scores)):
+            score = top_score(scores, i * LANES)
+            inverse = splat(1.0) / (exponentiate(scores, i * LANES, score) + 1.0)
+            for output in range(scores.count):
+                entry = scores.data + output * scores.stride + i * LANES
+                store(entry, load(entry) * inverse)
+
+
+cdef inline void add_sum(double* total, const double* line, Py_ssize_t length, double scale) noexcept nogil:
+    """total += the sum of scale * line. With a scale of 0, total turns NaN unless all are finite."""
+    cdef Vec even = splat(0.0), odd = splat(0.0)
+    cdef Py_ssize_t at = 0
+    while at + 2 * LANES <= length:
+        even = even + load(line + at) * scale
+        odd = odd + load(line + at + LANES) * scale
+        at += 2 * LANES
+    while at < length:
+        even = even + load_first(line + at, min(<Py_ssize_t>LANES, length - at)) * scale
+        at += LANES
+    even = even + odd
+    add_lane_sums(total, &even, 1)

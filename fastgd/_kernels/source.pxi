@@ -1,0 +1,91 @@
+# What the fused pass and the Gram matrix need from X, whatever its storage format.
+
+cdef enum:
+    MOST_COPY_BYTES = 64_000_000  # beyond this, memory counts: X is read in place, and sums are few
+
+
+cdef struct Rows:
+    Py_ssize_t first
+    Py_ssize_t count
+
+
+cdef class Source:
+    cdef list buffers
+    cdef Py_ssize_t n_rows, n_columns
+    cdef Py_ssize_t* picks  # if not NULL, row i is the stored row picks[i]
+    cdef double* shift  # if not NULL, subtracted from every row
+    cdef double row_values  # stored values in a mean row
+    cdef double n_bytes
+    # Set by plan:
+    cdef Py_ssize_t n_outputs, tile_rows, scratch_size
+    cdef Py_ssize_t weights_stride, weights_step, weights_size  # the layout of weights and gradient
+    cdef double row_work
+
+    cdef int choose_rows(self, X, cnp.ndarray picks, cnp.ndarray shift) except -1:
+        self.buffers = [X]
+        if picks is not None:
+            picks = np.ascontiguousarray(picks, np.intp)
+            if len(picks) and not 0 <= picks.min() <= picks.max() < self.n_rows:
+                raise IndexError("a picked row lies outside X")
+            self.buffers.append(picks)
+            self.picks, self.n_rows = <Py_ssize_t*>cnp.PyArray_DATA(picks), len(picks)
+        if shift is not None:
+            table_of(shift, self.n_columns, 1)
+            self.shift = allocate(self.buffers, 1, self.n_columns)
+            widen(flipped(rows_of(shift)), self.shift, 0)
+        return 0
+
+    cdef int plan(self, Py_ssize_t n_outputs, bint repeated) except -1:
+        """Choose tiles and layouts for a fused pass, from the shape alone."""
+        raise NotImplementedError
+
+    cdef void end_sweep(self) noexcept nogil:
+        pass
+
+    cdef void expect(self, Rows rows, Py_ssize_t n_products, Py_ssize_t other_reads, Worker* worker) noexcept nogil:
+        """Have these rows prefetched during the work on the current tile.
+
+        That work is so many products, and what equals other_reads more values in each row.
+        """
+
+    cdef void add_scores(self, Rows rows, double* weights, double* scores, Worker* worker) noexcept nogil:
+        pass
+
+    cdef void add_gradient(
+        self, Rows rows, double* residual, double* gradient, bint squared, Worker* worker
+    ) noexcept nogil:
+        """gradient += residual @ X[rows], after add_scores. If squared, of X's squares, and last."""
+
+    cdef void copy_rows(self, Rows rows, Table out, Worker* worker) noexcept nogil:
+        """Write the rows, dense and shifted, with the help of scratch of their padded size."""
+
+    cdef inline Table as_weights(self, double* values) noexcept nogil:
+        return Table(values, self.weights_stride, self.weights_step)
+
+    cdef inline Table as_scores(self, double* values) noexcept nogil:
+        return Table(values, line_stride(self.tile_rows), 1)
+
+    cdef inline Rows tile(self, Py_ssize_t index) noexcept nogil:
+        cdef Py_ssize_t first = index * self.tile_rows
+        return Rows(first, min(self.tile_rows, self.n_rows - first))
+
+    cdef inline Py_ssize_t n_tiles(self) noexcept nogil:
+        return ceil_div(self.n_rows, self.tile_rows)
+
+
+cdef Source source_of(X, cnp.ndarray picks, cnp.ndarray shift):
+    cdef Source source
+    if cnp.PyArray_Check(X):
+        source = DenseSource.__new__(DenseSource, X)
+    else:
+        source = SparseSource.__new__(SparseSource, X)
+    source.choose_rows(X, picks, shift)
+    return source
+
+
+cdef Strided columns_beside(Source source, cnp.ndarray array, name) except *:
+    """The columns of an array that has an entry for each row of the source."""
+    cdef Strided rows = rows_of(array)
+    if array is not None and rows.count != source.n_rows:
+        raise ValueError(f"{name} has {rows.count} rows for {source.n_rows} rows of X")
+    return flipped(rows)

@@ -1,0 +1,14 @@
+"""Names for the kinds of array that pass between the layers."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
+Floats: TypeAlias = np.ndarray[Any, np.dtype[np.float64]]
+# A dense array or a SciPy CSR matrix; SciPy has no types, and is not imported until needed.
+Matrix: TypeAlias = Any
+# Whatever users hold: arrays, lists, frames, sparse matrices, Dask collections.
+UserData: TypeAlias = Any
+
+EPSILON = float(np.finfo(np.float64).eps)
