@@ -1,0 +1,47 @@
+"""Fast linear and logistic regression on a CPU."""
+
+from fastgd._errors import DivergenceError
+from fastgd._kernels import SIMD as _SIMD
+from fastgd._kernels.threads import get_num_threads, set_num_threads
+from fastgd.logistic import (
+    gradient_desc,
+    lr_cost,
+    lr_cost_and_gradient,
+    lr_gradient,
+    lr_predict_prob_all,
+    lr_train,
+    lr_train_multi_class,
+    sigmoid,
+)
+from fastgd.regressor import Regressor
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "DivergenceError",
+    "Regressor",
+    "get_num_threads",
+    "gradient_desc",
+    "lr_cost",
+    "lr_cost_and_gradient",
+    "lr_gradient",
+    "lr_predict_prob_all",
+    "lr_train",
+    "lr_train_multi_class",
+    "set_num_threads",
+    "show_config",
+    "sigmoid",
+]
+
+
+def show_config() -> None:
+    """Print the version, the instruction set in use and the thread count.
+
+    Examples
+    --------
+    >>> show_config()
+    fastgd ...
+    instruction set: ...
+    threads: ...
+    """
+    print(f"fastgd {__version__}\ninstruction set: {_SIMD}\nthreads: {get_num_threads()}")

@@ -1,0 +1,128 @@
+"""Weighted means and centred sums of squares and products, from one pass and without cancelling.
+
+Sums are taken about an origin near the mean, the median of a few rows: subtracting the mean from
+raw sums afterwards would lose twice the digits by which a column's mean exceeds its spread. The
+median is also exactly the value of a constant column, whose scatter is then exactly zero.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from fastgd._data.rows import Rows
+from fastgd._kernels import kernels
+from fastgd._types import EPSILON, Array, Floats, Matrix
+
+
+class Moments(NamedTuple):
+    n_rows: int
+    weight: float
+    origin: Floats
+    offset: Floats  # of the mean from the origin; kept apart, it has digits that the mean lacks
+    scatter: Floats  # the centred Gram matrix, or only its diagonal
+
+    @property
+    def mean(self) -> Floats:
+        return self.origin + self.offset
+
+    @property
+    def squares(self) -> Floats:
+        return self.scatter if self.scatter.ndim == 1 else self.scatter.diagonal()
+
+    def is_constant(self) -> Array:
+        """Which columns vary by no more than the rounding of their values."""
+        return np.sqrt(self.squares / self.weight) <= 2 * EPSILON * np.abs(self.mean)
+
+    def refuse_underflow(self, n_columns: int) -> None:
+        """Raise for a column so tiny that it would pass for constant, as its squares vanish."""
+        if self.squares[:n_columns].min(initial=1.0) < 1e-290:
+            tiny = (self.squares < 1e-290) & (self.offset != 0.0)
+            for column in np.flatnonzero(tiny[:n_columns])[:1]:
+                raise ValueError(f"The squares of column {column} of X underflow. Scale it up.")
+
+    def __add__(self, other: "Moments") -> "Moments":  # type: ignore[override]
+        """Chan's formula for two sets of rows."""
+        n_rows, weight = self.n_rows + other.n_rows, self.weight + other.weight
+        if not (self.weight and other.weight):
+            return (self if self.weight else other)._replace(n_rows=n_rows)
+        gap = (other.origin - self.origin) + (other.offset - self.offset)
+        share = other.weight / weight
+        between = _products(gap, self.scatter.ndim) * (self.weight * share)
+        scatter = self.scatter + other.scatter + between
+        return Moments(n_rows, weight, self.origin, self.offset + gap * share, scatter)
+
+
+def _products(vector: Floats, ndim: int) -> Floats:
+    return vector * (vector if ndim == 1 else vector[:, None])
+
+
+def centred(n_rows: int, origin: Floats, weight: float, sums: Floats, squares: Floats) -> Moments:
+    """The moments from sums about an origin. It overwrites squares, which may be large."""
+    offset = sums / (weight or 1.0)
+    squares -= _products(offset * weight**0.5, squares.ndim)
+    if squares.ndim == 1:
+        np.maximum(squares, 0.0, out=squares)
+    else:
+        np.fill_diagonal(squares, np.maximum(squares.diagonal(), 0.0))
+    return Moments(n_rows, weight, origin, offset, squares)
+
+
+def from_gram(n_rows: int, origin: Floats, gram: Floats) -> Moments:
+    return centred(n_rows, origin, float(gram[-1, -1]), gram[-1, :-1], gram[:-1, :-1])
+
+
+def _typical_row(X: Matrix) -> Floats:
+    if not isinstance(X, np.ndarray):
+        return np.zeros(X.shape[1])
+    n_picked = 9 if X.shape[1] < 10_000 else 3
+    few = np.sort(X[:: -(-len(X) // n_picked)], axis=0)
+    median: Floats = few[len(few) // 2].astype(np.float64)
+    return median
+
+
+def _about_good_origin(rows: Rows, origin: Floats, measure: Callable[[Floats], Moments]) -> Moments:
+    for _ in range(4):
+        with np.errstate(all="ignore"):
+            moments = measure(origin)
+            if not np.isfinite(moments.squares).all():
+                raise rows.overflow_error()
+            # Outliers or rows of no weight can mislead the median. Allow three digits to cancel.
+            far = moments.offset**2 * (moments.weight / 1000) > moments.squares
+        if not far.any():
+            break
+        origin = np.where(far, moments.mean, origin)
+    return moments
+
+
+def joint_moments(rows: Rows) -> Moments:
+    """The moments of the columns of X and then those of y, with all their products."""
+    n_rows = rows.X.shape[0]
+    origin = np.concatenate([_typical_row(rows.X), _typical_row(rows.y.reshape(n_rows, -1))])
+
+    def measure(origin: Floats) -> Moments:
+        return from_gram(n_rows, origin, kernels.gram(rows.X, origin, rows.y, rows.weights))
+
+    return _about_good_origin(rows, origin, measure)
+
+
+def column_moments(rows: Rows) -> Moments:
+    """The moments of each column of X on its own."""
+    n_rows, n_columns = rows.X.shape
+
+    def measure(origin: Floats) -> Moments:
+        # The squared loss's curvature is the row's weight.
+        fused = rows.squared_pass(np.zeros((1, 1)), origin, curvature=True)
+        _, (_, sums, squares) = fused.totals(np.zeros(n_columns + 1), True)
+        return centred(n_rows, origin, float(sums[0, 0]), sums[1:, 0], squares[1:, 0])
+
+    return _about_good_origin(rows, _typical_row(rows.X), measure)
+
+
+def target_moments(rows: Rows) -> Moments:
+    """The moments of each column of y on its own."""
+    y = rows.y.reshape(rows.X.shape[0], -1)
+    try:
+        return column_moments(rows._replace(X=y))
+    except ValueError:
+        raise rows.overflow_error() from None

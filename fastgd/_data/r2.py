@@ -1,0 +1,43 @@
+"""The coefficient of determination, from sums that add up over chunks of rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastgd._data.moments import Moments, target_moments
+from fastgd._data.rows import Rows
+from fastgd._types import Floats
+
+
+class Errors(NamedTuple):
+    squared: Floats
+    targets: Moments
+
+    def __add__(self, other: "Errors") -> "Errors":  # type: ignore[override]
+        return Errors(self.squared + other.squared, self.targets + other.targets)
+
+    def r2(self) -> np.float64:
+        """As scikit-learn's r2_score: the mean over the targets; a constant one scores 1 or 0."""
+        if self.targets.n_rows < 2:
+            from sklearn.metrics import r2_score
+
+            return np.float64(r2_score([0.0], [0.0]))  # NaN, with its warning
+        if not self.targets.weight:
+            raise ValueError("sample_weight is zero for every row; some must have weight.")
+        scores = [
+            1.0 - error / spread if spread else float(error == 0.0)
+            for error, spread in zip(
+                self.squared.tolist(), self.targets.squares.tolist(), strict=True
+            )
+        ]
+        return np.float64(sum(scores) / len(scores))
+
+
+def prediction_errors(rows: Rows, predicted: Floats) -> Errors:
+    """The errors of (m, k) predictions, which this overwrites, against the (m, k) rows.y."""
+    if predicted.shape != rows.y.shape:
+        raise ValueError(f"y has {rows.y.shape[1]} targets; the model has {predicted.shape[1]}.")
+    targets = target_moments(rows)
+    predicted -= rows.y
+    weighted = predicted if rows.weights is None else predicted * rows.weights[:, None]
+    return Errors(np.einsum("ij,ij->j", weighted, predicted), targets)

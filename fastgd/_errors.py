@@ -1,0 +1,76 @@
+"""The errors and the warning that fastgd raises."""
+
+import os
+import sys
+import warnings
+
+import numpy as np
+
+from fastgd._types import Array, Matrix
+
+
+class DivergenceError(ValueError):
+    """Fixed-step descent moved away from the optimum: its step is too large for the data."""
+
+
+class BadValueError(ValueError):
+    """An entry is missing or infinite. The parts stay apart so that Dask can correct the row."""
+
+    def __str__(self) -> str:
+        name, value, (row, *column) = self.args
+        place = f"row {row}" + (f", column {column[0]}" if column else "")
+        return (
+            f"{name} contains {value} at {place} (counting from 0). "
+            "Drop or fill in missing and infinite values first."
+        )
+
+
+def refuse_non_finite(name: str, values: Matrix) -> None:
+    """Raise for the first NaN or infinity. This search runs only once a kernel has met one."""
+    if not isinstance(values, np.ndarray):
+        for at in np.flatnonzero(~np.isfinite(values.data))[:1]:
+            row = np.searchsorted(values.indptr, at, side="right") - 1
+            raise BadValueError(name, _spell(values.data[at]), (int(row), int(values.indices[at])))
+    elif values.dtype.kind == "f" and values.size:
+        slab_rows = max(2**20 * len(values) // values.size, 1)
+        for first in range(0, len(values), slab_rows):
+            slab = values[first : first + slab_rows]
+            if not np.isfinite(slab).all():
+                row, *column = first_position(~np.isfinite(slab))
+                raise BadValueError(name, _spell(slab[(row, *column)]), (first + row, *column))
+
+
+def first_position(flags: Array) -> tuple[int, ...]:
+    return tuple(map(int, np.unravel_index(np.argmax(flags), flags.shape))) or (0,)
+
+
+def _spell(value: float) -> str:
+    return "NaN or a missing value" if np.isnan(value) else "infinity"
+
+
+def overflow_error(**inputs: Matrix) -> ValueError:
+    """Raise for the input that made a result non-finite; if all are finite, return an error."""
+    for name, values in inputs.items():
+        if values is not None:
+            refuse_non_finite(name, values)
+    names = " and ".join(name for name, values in inputs.items() if values is not None)
+    return ValueError(
+        f"The values in {names} are so large that float64 overflows. Scale them down."
+    )
+
+
+def warn_unconverged(message: str) -> None:
+    """Give scikit-learn's ConvergenceWarning, attributed to the first caller outside fastgd."""
+    from sklearn.exceptions import ConvergenceWarning
+
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_code.co_filename.startswith(os.path.dirname(__file__) + os.sep):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, ConvergenceWarning, stacklevel=level)
+
+
+def not_fitted_error(model: object) -> Exception:
+    from sklearn.exceptions import NotFittedError
+
+    error: Exception = NotFittedError(f"This {type(model).__name__} is not fitted: call fit first.")
+    return error

@@ -1,0 +1,271 @@
+"""The one place where user data become checked arrays.
+
+X is not searched for NaN here: the kernels meet it anyway, and a separate pass would double the
+time of a call. Some phrases in the messages are those that scikit-learn's estimator checks expect.
+"""
+
+import math
+import numbers
+import sys
+import warnings
+from typing import Any
+
+import numpy as np
+
+from fastgd._errors import BadValueError, first_position, refuse_non_finite
+from fastgd._kernels import kernels
+from fastgd._types import Array, Floats, Matrix, UserData
+
+_FLOAT64 = np.dtype(np.float64)
+
+
+def is_dask(values: UserData) -> bool:
+    return hasattr(type(values), "__dask_graph__")
+
+
+def is_sparse(values: UserData) -> bool:
+    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(values)
+
+
+def is_pandas_frame(values: UserData) -> bool:
+    return "pandas" in sys.modules and isinstance(values, sys.modules["pandas"].DataFrame)
+
+
+def as_array(values: UserData, name: str) -> Array:
+    """A plain array of whatever dtype the values have."""
+    if type(values) is np.ndarray:
+        return values
+    if is_sparse(values) or is_dask(values):
+        kind = "a Dask collection" if is_dask(values) else "a sparse matrix"
+        raise TypeError(
+            f"{name} is {kind}, which this call does not take. Use fastgd.LogisticRegression, "
+            "Ridge or LinearRegression, which take such an X, or pass a dense array in memory."
+        )
+    if isinstance(values, np.ndarray) and np.ma.is_masked(values):
+        raise BadValueError(name, "a masked entry", first_position(np.ma.getmaskarray(values)))
+    if values is None:
+        raise ValueError(f"This call requires {name} to be passed, but the target {name} is None.")
+    if is_pandas_frame(values) and values.size > 1000:
+        # numpy would box each value of a frame that mixes bool or nullable columns with others.
+        dtypes = set(values.dtypes)
+        plain = len(dtypes) == 1 and isinstance(next(iter(dtypes)), np.dtype)
+        if not plain and all(dtype.kind in "biuf" for dtype in dtypes):
+            values = values.to_numpy(np.float64, na_value=np.nan)
+    try:
+        return np.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"{name} must have rows of equal length: {error}") from None
+
+
+def as_numbers(values: UserData, name: str) -> Array:
+    """An array that the kernels can read: the same memory wherever its dtype allows."""
+    if kernels.is_readable(values):
+        return values
+    array = as_array(values, name)
+    if kernels.is_readable(array):
+        return array
+    if array.dtype.kind == "b":
+        return array.view(np.uint8)
+    if array.dtype.kind in "iuf":
+        return array.astype(np.float64)
+    if array.dtype.kind == "O":
+        return _unbox(array, name)
+    if array.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported: {name} must hold real numbers.")
+    raise ValueError(
+        f"{name} must hold numbers, but has dtype {array.dtype} (shape {array.shape}). "
+        "Convert or encode text and dates first."
+    )
+
+
+def is_missing(value: object) -> bool:
+    missing_types = ("NoneType", "NAType", "NaTType", "MaskedConstant")
+    return type(value).__name__ in missing_types or value != value
+
+
+def _unbox(boxed: Array, name: str) -> Floats:
+    kinds = set(map(type, boxed.flat))
+    refused = (str, bytes, complex, np.complexfloating, np.datetime64, np.timedelta64)
+    if any(issubclass(kind, refused) for kind in kinds):
+        at = first_position(np.vectorize(lambda value: isinstance(value, refused))(boxed))
+        raise ValueError(
+            f"{name} must hold real numbers, but has {np.atleast_1d(boxed)[at]!r} at position "
+            f"{at}. Convert or encode text and dates first."
+        )
+    try:
+        if not all(issubclass(kind, numbers.Real | np.bool_) for kind in kinds):
+            boxed = np.where(np.vectorize(is_missing, otypes=[bool])(boxed), np.nan, boxed)
+        return boxed.astype(np.float64)
+    except (TypeError, ValueError, OverflowError) as error:
+        raise TypeError(f"{name} must hold numbers: {error}") from None
+
+
+def as_floats(values: UserData, name: str) -> Floats:
+    array = as_numbers(values, name)
+    return array if array.dtype is _FLOAT64 else array.astype(np.float64, copy=False)
+
+
+def as_matrix(X: UserData, *, sparse: bool = False, empty: bool = False) -> Matrix:
+    """X as a 2-D array or, if sparse allows, as CSR. It has rows, unless empty allows none."""
+    if not kernels.is_readable(X):
+        X = _as_csr(X) if sparse and is_sparse(X) else as_numbers(X, "X")
+    if X.ndim != 2:
+        raise ValueError(
+            f"X must be 2-D, a row for each sample, but has shape {X.shape}. Reshape your data: "
+            "X.reshape(-1, 1) for one column, or X.reshape(1, -1) for one row."
+        )
+    if not (X.shape[0] or empty):
+        raise no_rows_error(X.shape[1])
+    return X
+
+
+def no_rows_error(n_columns: int) -> ValueError:
+    return ValueError(f"X has no rows (shape {(0, n_columns)}); at least one sample is needed.")
+
+
+def _as_csr(X: Any) -> Matrix:
+    from scipy import sparse
+
+    if X.ndim != 2:
+        return X
+    try:
+        # SciPy trusts indices too, so check before it converts, on a twin that shares the buffers.
+        if X.format == "coo":
+            X = sparse.coo_array((X.data, (X.row, X.col)), shape=X.shape)
+        if X.format not in ("csr", "csc", "bsr"):
+            X = X.tocsr()
+        X = type(X)((X.data, X.indices, X.indptr), shape=X.shape)
+        X.check_format(full_check=True)
+        if (X.indptr[1:] < X.indptr[:-1]).any():  # which SciPy skips if nothing is stored
+            raise ValueError("indptr must not decrease")
+    except ValueError as error:
+        raise ValueError(f"X is not a valid sparse matrix: {error}. Build it again.") from None
+    X.data = as_floats(X.data, "X")
+    X = X.tocsr()
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    parts = tuple(np.require(part, requirements=["C", "A"]) for part in (X.data, X.indices, X.indptr))
+    return sparse.csr_array(parts, shape=X.shape)
+
+
+def one_per_row(values: Array, n_rows: int, name: str) -> Array:
+    """A flat vector or a column, as a flat vector."""
+    shape = values.shape
+    if shape == (n_rows,):
+        return values
+    if shape == (n_rows, 1):
+        return values[:, 0]
+    raise ValueError(
+        f"{name} must have one value for each of the {n_rows} rows of X, but has shape {shape}."
+    )
+
+
+def warn_if_column(y: Array) -> None:
+    """scikit-learn's classifiers warn of a y that is a column, and its checks insist on that."""
+    if y.ndim == 2 and y.shape[1] == 1:
+        from sklearn.exceptions import DataConversionWarning
+
+        message = "A column-vector y was passed when a 1d array was expected. Pass y.ravel()."
+        warnings.warn(message, DataConversionWarning, stacklevel=2)
+
+
+def as_vector(values: UserData, n_rows: int, name: str) -> Array:
+    return one_per_row(as_numbers(values, name), n_rows, name)
+
+
+def as_target_columns(y: UserData, n_rows: int) -> Array:
+    targets = as_numbers(y, "y")
+    if targets.ndim == 2 and len(targets) == n_rows and targets.shape[1]:
+        return targets
+    return one_per_row(targets, n_rows, "y")[:, None]
+
+
+def as_binary_targets(y: UserData, n_rows: int) -> Array:
+    targets = one_per_row(as_numbers(y, "y"), n_rows, "y")
+    low, high = kernels.extent(targets)
+    if not 0.0 <= low <= high <= 1.0:
+        refuse_non_finite("y", targets)
+        raise ValueError(
+            f"y must lie in [0, 1], but runs from {low:g} to {high:g}. Recode it, as in "
+            "y == positive_label, or use lr_train_multi_class, which takes any labels."
+        )
+    return targets
+
+
+def as_row_weights(sample_weight: UserData, n_rows: int) -> Floats | None:
+    if sample_weight is None:
+        return None
+    weights = as_floats(sample_weight, "sample_weight")
+    if weights.ndim == 0:
+        weights = np.full(n_rows, weights)
+    weights = one_per_row(weights, n_rows, "sample_weight")
+    if not kernels.extent(weights)[0] >= 0.0:
+        refuse_non_finite("sample_weight", weights)
+        if n_rows:
+            raise ValueError(f"sample_weight must not be negative, but has {weights.min():g}.")
+    return weights
+
+
+def as_theta(theta: UserData, n_columns: int, *, many: bool = False) -> Floats:
+    """The weights, flat or as a column; or with a column for each class, if many allows."""
+    weights = as_floats(theta, "theta")
+    shape = weights.shape
+    if shape in ((n_columns + 1,), (n_columns + 1, 1)):
+        return weights
+    if many and len(shape) == 2 and shape[0] == n_columns + 1 and shape[1]:
+        return weights
+    raise ValueError(
+        f"theta has shape {shape}, but X has {n_columns} columns. It needs {n_columns + 1} rows, "
+        f"the bias first, and {'a column for each class' if many else 'one column'}."
+    )
+
+
+def as_amount(value: Any, name: str, *, positive: bool = False) -> float:
+    """A finite number that is not negative."""
+    if type(value) is not float and type(value) is not int:
+        array = np.asarray(value)
+        if array.size != 1 or not isinstance(array.item(), numbers.Real):
+            raise TypeError(f"{name} must be a number, not {value!r}.")
+        value = array.item()
+    if not 0 <= value < math.inf or (positive and value == 0):
+        bound = "above 0" if positive else "at least 0"
+        raise ValueError(f"{name} must be finite and {bound}, not {value!r}.")
+    return float(value)
+
+
+def as_count(value: Any, name: str, *, positive: bool = False) -> int:
+    count = as_amount(value, name, positive=positive)
+    if not count.is_integer() or count >= 2.0**63:
+        raise ValueError(f"{name} must be a whole number below 2**63, not {value!r}.")
+    return int(count)
+
+
+def column_names(X: UserData) -> list[Any] | None:
+    """The labels of a frame's columns, or of a pandas Series that is one of its rows."""
+    if type(X) is np.ndarray:
+        return None
+    if "pandas" in sys.modules and isinstance(X, sys.modules["pandas"].Series):
+        return X.index.tolist() if X.index.inferred_type == "string" else None
+    if not hasattr(X, "columns"):
+        return None
+    names = getattr(X, "column_names", X.columns)  # an Arrow table's columns are its data
+    return list(names.tolist() if hasattr(names, "tolist") else names)
+
+
+def check_column_names(names: list[Any], fitted: list[Any]) -> None:
+    if names != fitted:
+        missing = [name for name in fitted if name not in names]
+        unseen = [name for name in names if name not in fitted]
+        fault = f"missing {missing}, unexpected {unseen}" if missing or unseen else f"{names}"
+        raise ValueError(
+            f"The columns of X differ from those at fit: {fault}. Pass {fitted}, in that order."
+        )
+
+
+def check_width(X: Matrix, n_fitted: int, model: object) -> None:
+    if X.shape[1] != n_fitted:
+        raise ValueError(
+            f"X has {X.shape[1]} features, but {type(model).__name__} is expecting {n_fitted} "
+            "features as input."
+        )

@@ -1,0 +1,1 @@
+"""Solvers. They reach the data through fastgd._data and the kernels."""

@@ -1,0 +1,115 @@
+"""The sums that the solvers ask for, against numpy: weighted, shifted, dense and sparse."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse, special
+
+FORMS = {
+    "C": np.ascontiguousarray,
+    "F": np.asfortranarray,
+    "float32": lambda X: X.astype(np.float32),
+    "csr": sparse.csr_array,
+    "csr64": lambda X: _with_long_indices(sparse.csr_array(X)),
+}
+SHAPES = [(1, 1), (9, 3), (131, 17), (700, 66), (70, 600), (35, 4200)]
+
+
+def _with_long_indices(X):
+    X.indices, X.indptr = X.indices.astype(np.int64), X.indptr.astype(np.int64)
+    return X
+
+
+def small_integers(rng, m, n):
+    return (rng.integers(-4, 5, (m, n)) * (rng.random((m, n)) < 0.4)).astype(float)
+
+
+def expected_terms(loss, scores, targets):
+    """Each row's loss, residual and curvature."""
+    if loss == "SQUARED_LOSS":
+        return ((scores - targets) ** 2).sum(axis=1) / 2, scores - targets, np.ones_like(scores)
+    if loss == "LOG_LOSS":
+        chance, normaliser = special.expit(scores), np.logaddexp(0, scores).sum(axis=1)
+    else:
+        chance, normaliser = special.softmax(scores, axis=1), special.logsumexp(scores, axis=1)
+    return normaliser - (scores * targets).sum(axis=1), chance - targets, chance * (1 - chance)
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("repeated", [False, True])
+@pytest.mark.parametrize(
+    ("loss", "k"), [("LOG_LOSS", 1), ("SQUARED_LOSS", 2), ("SOFTMAX_LOSS", 3), ("SOFTMAX_LOSS", 11)]
+)
+def test_totals(kernels, form, repeated, loss, k, rng):
+    for m, n in SHAPES:
+        X, labels, weights = small_integers(rng, m, n), rng.integers(0, k, m), rng.random(m)
+        shift = None if "csr" in form or n == 66 else rng.normal(size=n)
+        design = np.column_stack([np.ones(m), X if shift is None else X - shift])
+        fused = kernels.FusedPass(
+            FORMS[form](X),
+            labels,
+            getattr(kernels, loss),
+            k,
+            0,
+            repeated,
+            weights,
+            shift,
+            None,
+            True,
+        )
+        for theta in (np.zeros((n + 1, k)), rng.normal(size=(n + 1, k)) / n**0.5):
+            cost, sections = fused.totals(theta, True)
+            losses, residual, curvature = expected_terms(loss, design @ theta, np.eye(k)[labels])
+            assert cost == pytest.approx(weights @ losses, rel=1e-11)
+            expected = [(design, residual), (design, curvature), (design**2, curvature)]
+            for section, (columns, factors) in zip(sections, expected, strict=True):
+                assert_allclose(section, (columns.T * weights) @ factors, rtol=1e-10, atol=1e-10)
+
+
+@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("picked", [False, True])
+def test_gram(kernels, form, picked, rng):
+    for m, n in SHAPES[:-1]:
+        X, shift = small_integers(rng, m, n), rng.normal(size=n + 2)
+        picks = rng.integers(0, m, 2 * m) if picked else None
+        rows = X[picks] if picked else X
+        y, weights = rng.normal(size=(len(rows), 2)), rng.random(len(rows))
+        design = np.column_stack([np.hstack([rows, y]) - shift, np.ones(len(rows))])
+        gram = kernels.gram(FORMS[form](X), shift, y, weights, picks)
+        assert_allclose(gram, (design.T * weights) @ design, rtol=1e-11, atol=1e-11)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_links(kernels, form, rng):
+    for m, n in SHAPES:
+        X, theta, picks = small_integers(rng, m, n), rng.normal(size=(n + 1, 9)), np.arange(m)[::-2]
+        scores = X[picks] @ theta[1:] + theta[0]
+        for link, expected in {
+            kernels.IDENTITY: scores,
+            kernels.SOFTMAX: special.softmax(scores, axis=1),
+            kernels.NORMALISED_SIGMOID: special.softmax(special.log_expit(scores), axis=1),
+        }.items():
+            actual, finite = kernels.predict(FORMS[form](X), theta, link, picks=picks)
+            assert finite
+            assert_allclose(actual, expected, rtol=1e-10, atol=1e-12)
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
+@pytest.mark.parametrize("order", "CF")
+def test_a_bad_value_surfaces_wherever_it_lies(kernels, bad, order):
+    for m, n in [(19, 3), (19, 21)]:
+        for at in np.ndindex(m, n):
+            X, theta = np.ones((m, n), order=order), np.zeros(n + 1)
+            X[at] = bad
+            assert not kernels.predict(X, theta, kernels.SIGMOID)[1]
+            fused = kernels.FusedPass(X, np.ones(m), kernels.SMOOTHED_LOG_LOSS)
+            assert np.isnan(fused.means(theta, 0, True, False)[0])
+            assert np.isnan(fused.means(theta, 0, False, True)[0])
+
+
+def test_extent(kernels, rng):
+    for length in (1, 7, 8, 255, 256, 257, 1000):
+        values = rng.normal(size=length)
+        assert kernels.extent(values) == (values.min(), values.max())
+        values[rng.integers(length)] = np.nan
+        assert np.isnan(kernels.extent(values)).all()
