@@ -1,5 +1,7 @@
 """Fast linear and logistic regression on a CPU."""
 
+from typing import TYPE_CHECKING
+
 from fastgd._errors import DivergenceError
 from fastgd._kernels import SIMD as _SIMD
 from fastgd._kernels.threads import get_num_threads, set_num_threads
@@ -15,11 +17,30 @@ from fastgd.logistic import (
 )
 from fastgd.regressor import Regressor
 
+if TYPE_CHECKING:
+    from fastgd.linear_model import LinearRegression, LogisticRegression, Ridge
+else:
+
+    def __getattr__(name: str) -> type:
+        # The estimators import scikit-learn, which takes about a second.
+        if name not in __all__:
+            raise AttributeError(f"module 'fastgd' has no attribute {name!r}")
+        from fastgd import linear_model
+
+        return getattr(linear_model, name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})
+
+
 __version__ = "0.1.0"
 
 __all__ = [
     "DivergenceError",
+    "LinearRegression",
+    "LogisticRegression",
     "Regressor",
+    "Ridge",
     "get_num_threads",
     "gradient_desc",
     "lr_cost",

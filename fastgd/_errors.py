@@ -1,6 +1,5 @@
 """The errors and the warning that fastgd raises."""
 
-import os
 import sys
 import warnings
 
@@ -59,14 +58,31 @@ def overflow_error(**inputs: Matrix) -> ValueError:
     )
 
 
+def no_weight_error() -> ValueError:
+    return ValueError("sample_weight is zero for every row; at least one weight must be positive.")
+
+
+def _warn_caller(message: str, category: type[Warning]) -> None:
+    """Attribute the warning to the user's line, past the wrapper that callbacks put on fit."""
+    frame, level = sys._getframe(), 1
+    inner = ("fastgd.", "sklearn.callback.")
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(inner):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
+
+
 def warn_unconverged(message: str) -> None:
-    """Give scikit-learn's ConvergenceWarning, attributed to the first caller outside fastgd."""
     from sklearn.exceptions import ConvergenceWarning
 
-    frame, level = sys._getframe(), 1
-    while frame.f_back and frame.f_code.co_filename.startswith(os.path.dirname(__file__) + os.sep):
-        frame, level = frame.f_back, level + 1
-    warnings.warn(message, ConvergenceWarning, stacklevel=level)
+    _warn_caller(message, ConvergenceWarning)
+
+
+def warn_of_column_y() -> None:
+    """scikit-learn's classifiers warn of a y that is a column, and its checks insist on that."""
+    from sklearn.exceptions import DataConversionWarning
+
+    message = "A column-vector y was passed when a 1d array was expected. Pass y.ravel()."
+    _warn_caller(message, DataConversionWarning)
 
 
 def not_fitted_error(model: object) -> Exception:

@@ -4,17 +4,19 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from fastgd._data.rows import Data, InMemory, Rows
-from fastgd._inputs import as_matrix, as_row_weights, is_dask
+from fastgd._inputs import as_array, as_matrix, as_row_weights, is_dask
 from fastgd._types import Array, UserData
 
 TargetCheck = Callable[[UserData, int], Array]
 
 
 def _checked_rows(
-    X: UserData, y: UserData, weights: UserData, as_y: TargetCheck, sparse: bool, empty: bool
+    as_y: TargetCheck, sparse: bool, X: UserData, y: UserData, weights: UserData = None
 ) -> Rows:
-    X = as_matrix(X, sparse=sparse, empty=empty)
+    X = as_matrix(X, sparse=sparse)
     return Rows(X, as_y(y, X.shape[0]), as_row_weights(weights, X.shape[0]))
 
 
@@ -28,16 +30,24 @@ def as_data(
     reread: bool = True,
 ) -> Data:
     """The rows to fit or score. With reread, a cluster keeps its chunks for more passes."""
-    if not (is_dask(X) or is_dask(y) or is_dask(sample_weight)):
-        return InMemory(_checked_rows(X, y, sample_weight, as_y, sparse, False))
-    from fastgd._data.dask import OnDask
+    if not is_dask(X):
+        y = y.compute() if is_dask(y) else y
+        weights = sample_weight.compute() if is_dask(sample_weight) else sample_weight
+        rows = _checked_rows(as_y, sparse, X, y, weights)
+        return InMemory(rows, rows.X.shape)
+    from fastgd._data.dask import from_collections
 
-    check = functools.partial(_checked_rows, as_y=as_y, sparse=sparse, empty=True)
-    return OnDask.from_collections(X, y, sample_weight, check, reread)
+    inputs = {"X": X, "y": y if is_dask(y) else np.atleast_1d(as_array(y, "y"))}
+    check = functools.partial(_checked_rows, as_y, sparse)
+    if np.isscalar(sample_weight):
+        check = functools.partial(check, weights=sample_weight)
+    elif sample_weight is not None:
+        inputs["sample_weight"] = sample_weight
+    return from_collections(inputs, check, sparse, reread)
 
 
-def predict_lazily(method: Callable[[UserData], Any], X: UserData, n_columns: int) -> Any:
+def predict_lazily(method: Callable[[UserData], Array], X: UserData) -> Any:
     """A Dask array of method's results on the chunks of X."""
     from fastgd._data.dask import map_rows
 
-    return map_rows(method, X, n_columns)
+    return map_rows(method, X)

@@ -7,7 +7,6 @@ time of a call. Some phrases in the messages are those that scikit-learn's estim
 import math
 import numbers
 import sys
-import warnings
 from typing import Any
 
 import numpy as np
@@ -145,7 +144,9 @@ def _as_csr(X: Any) -> Matrix:
     if not X.has_canonical_format:
         X = X.copy()
         X.sum_duplicates()
-    parts = tuple(np.require(part, requirements=["C", "A"]) for part in (X.data, X.indices, X.indptr))
+    parts = tuple(
+        np.require(part, requirements=["C", "A"]) for part in (X.data, X.indices, X.indptr)
+    )
     return sparse.csr_array(parts, shape=X.shape)
 
 
@@ -159,15 +160,6 @@ def one_per_row(values: Array, n_rows: int, name: str) -> Array:
     raise ValueError(
         f"{name} must have one value for each of the {n_rows} rows of X, but has shape {shape}."
     )
-
-
-def warn_if_column(y: Array) -> None:
-    """scikit-learn's classifiers warn of a y that is a column, and its checks insist on that."""
-    if y.ndim == 2 and y.shape[1] == 1:
-        from sklearn.exceptions import DataConversionWarning
-
-        message = "A column-vector y was passed when a 1d array was expected. Pass y.ravel()."
-        warnings.warn(message, DataConversionWarning, stacklevel=2)
 
 
 def as_vector(values: UserData, n_rows: int, name: str) -> Array:
@@ -263,9 +255,8 @@ def check_column_names(names: list[Any], fitted: list[Any]) -> None:
         )
 
 
-def check_width(X: Matrix, n_fitted: int, model: object) -> None:
+def check_width(X: Matrix, n_fitted: int, model: str) -> None:
     if X.shape[1] != n_fitted:
         raise ValueError(
-            f"X has {X.shape[1]} features, but {type(model).__name__} is expecting {n_fitted} "
-            "features as input."
+            f"X has {X.shape[1]} features, but {model} is expecting {n_fitted} features as input."
         )

@@ -1,11 +1,13 @@
 """Class labels: checking them, finding the classes, and numbering the rows by class."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from fastgd._errors import BadValueError, refuse_non_finite
-from fastgd._inputs import as_array, is_missing, one_per_row
+from fastgd._inputs import as_amount, as_array, is_missing, one_per_row
 from fastgd._kernels import kernels
-from fastgd._types import Array, UserData
+from fastgd._types import Array, Floats, UserData
 
 _FEW_ROWS = 1000  # below this, sorting is quicker than the set-up of counting
 
@@ -85,3 +87,35 @@ def refuse_measurements(classes: Array, most_fractions: int) -> None:
                 f"{example:g}, which look like measurements and not classes. Bin them, or fit a "
                 "regression with fastgd.LinearRegression or Regressor."
             )
+
+
+def outcomes_and_weights(
+    classes: Array, totals: Floats, class_weight: object, one_vs_rest: bool
+) -> tuple[Array, list[tuple[Array, Floats]]]:
+    """The classes that have weight, and for each model to fit, every class's outcome and weight."""
+    weights = np.ones(len(classes))
+    if isinstance(class_weight, Mapping):
+        labels = classes.tolist()
+        unknown = [label for label in class_weight if label not in labels]
+        if unknown and not all(label in class_weight for label in labels):
+            raise ValueError(f"class_weight names {unknown}, but the classes in y are {labels}.")
+        weights[:] = [as_amount(class_weight.get(label, 1.0), "class_weight") for label in labels]
+    elif class_weight not in (None, "balanced"):
+        raise ValueError(f"class_weight must be a dict, 'balanced' or None, not {class_weight!r}.")
+    kept = weights * totals > 0
+    if (n_kept := np.count_nonzero(kept)) < 2:
+        raise ValueError(
+            f"y has {n_kept} class with any weight, {classes[kept].tolist()}; a classifier needs "
+            "at least 2 classes."
+        )
+    numbers = (kept.cumsum() - 1) * kept
+    splits = (
+        [(numbers == k) * 1 for k in range(n_kept)] if one_vs_rest and n_kept > 2 else [numbers]
+    )
+    models = []
+    for outcomes in splits:
+        if class_weight == "balanced":
+            outcome_totals = np.bincount(outcomes, totals)
+            weights = (totals.sum() / (len(outcome_totals) * outcome_totals))[outcomes]
+        models.append((outcomes, weights))
+    return classes[kept], models

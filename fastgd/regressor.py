@@ -144,10 +144,10 @@ class Regressor:
         weights = _inputs.as_floats(self.W, "W")
         if not kernels.is_readable(X):
             if _inputs.is_dask(X):
-                return predict_lazily(copy.deepcopy(self).predict, X, len(weights))
+                return predict_lazily(copy.deepcopy(self).predict, X)
             X = _inputs.as_numbers(X, "X")
         rows = X[None] if X.ndim == 1 else _inputs.as_matrix(X)
-        _inputs.check_width(rows, len(weights), self)
+        _inputs.check_width(rows, len(weights), "Regressor")
         result, finite = kernels.predict(
             rows, weights, kernels.IDENTITY, self._mean, self._scale, None, self.b
         )

@@ -6,6 +6,7 @@ import numpy as np
 
 from fastgd._data.moments import Moments, target_moments
 from fastgd._data.rows import Rows
+from fastgd._errors import no_weight_error
 from fastgd._types import Floats
 
 
@@ -23,7 +24,7 @@ class Errors(NamedTuple):
 
             return np.float64(r2_score([0.0], [0.0]))  # NaN, with its warning
         if not self.targets.weight:
-            raise ValueError("sample_weight is zero for every row; some must have weight.")
+            raise no_weight_error()
         scores = [
             1.0 - error / spread if spread else float(error == 0.0)
             for error, spread in zip(

@@ -23,16 +23,18 @@ class Rows(NamedTuple):
     def is_dense(self) -> bool:
         return isinstance(self.X, np.ndarray)
 
+    def shifted(self, shift: Floats) -> Matrix:
+        """Sparse X - shift. Only columns that are full already get a shift, so it stays sparse."""
+        csr = type(self.X)
+        return self.X - csr(np.ones((len(self.y), 1))) @ csr(shift[None]) if shift.any() else self.X
+
     def fused_pass(
         self, loss: int, shift: Floats | None = None, **options: Any
     ) -> kernels.FusedPass:
         """A pass over X - shift."""
         X = self.X
         if shift is not None and not self.is_dense:
-            # Only columns far from zero in every row get a shift, so this adds next to no entries.
-            if shift.any():
-                X = X - type(X)(np.ones((X.shape[0], 1))) @ type(X)(shift[None])
-            shift = None
+            X, shift = self.shifted(shift), None
         return kernels.FusedPass(X, self.y, loss, row_weights=self.weights, shift=shift, **options)
 
     def squared_pass(
@@ -56,6 +58,10 @@ class Data(Protocol):
     def in_memory(self) -> Any:
         """The only part, or None if the parts lie elsewhere and each total is a round trip."""
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        """That of the whole X."""
+
     def map(self, function: Callable[..., Any], *arguments: Any) -> "Data":
         """The data whose parts are function(part, *arguments)."""
 
@@ -65,9 +71,10 @@ class Data(Protocol):
 
 class InMemory(NamedTuple):
     in_memory: Any
+    shape: tuple[int, int]
 
     def map(self, function: Callable[..., Any], *arguments: Any) -> "InMemory":
-        return InMemory(function(self.in_memory, *arguments))
+        return InMemory(function(self.in_memory, *arguments), self.shape)
 
     def total(self, function: Callable[..., Sum], *arguments: Any) -> Sum:
         return function(self.in_memory, *arguments)

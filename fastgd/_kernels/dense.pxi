@@ -49,8 +49,8 @@ cdef class DenseSource(Source):
 
     cdef bint plan_layout(self, Py_ssize_t n_outputs, bint repeated) noexcept:
         """Choose which way the lines run, and return whether to keep a copy."""
-        # Vectors along short rows are mostly padding, and each ends in a sum over its lanes. Turning
-        # a tile in every sweep pays for the narrowest X; turning it once pays for much wider.
+        # Vectors along short rows are mostly padding, and each ends in a sum over its lanes.
+        # Turning a tile in every sweep pays for the narrowest X; turning it once, for much wider.
         cdef bint narrow = 8 * self.n_columns < LANES * min(3 * (n_outputs + 1), 18)
         cdef double copy_bytes = 8.0 * self.n_rows * self.n_columns
         cdef bint copied = repeated and copy_bytes <= (
@@ -129,7 +129,7 @@ cdef class DenseSource(Source):
     cdef inline Strided panel(
         self, Rows rows, Py_ssize_t index, bint in_scratch, Worker* worker
     ) noexcept nogil:
-        """A panel of float64. in_scratch says that scratch holds it already, if it is needed there."""
+        """A direct panel. in_scratch says that scratch holds it already, if it is needed there."""
         cdef Py_ssize_t column = index * self.panel_columns
         cdef Py_ssize_t n_columns = min(self.panel_columns, self.n_columns - column)
         cdef Strided source = self.stored_lines(rows, column, n_columns)
@@ -154,7 +154,9 @@ cdef class DenseSource(Source):
         if self.copy and not self.copy_is_filled:
             self.copy_is_filled = True
 
-    cdef void expect(self, Rows rows, Py_ssize_t n_products, Py_ssize_t other_reads, Worker* worker) noexcept nogil:
+    cdef void expect(
+        self, Rows rows, Py_ssize_t n_products, Py_ssize_t other_reads, Worker* worker
+    ) noexcept nogil:
         cdef Strided coming = self.stored_lines(rows, 0, self.n_columns)
         worker.ahead.pace = 0
         if self.copy or self.picks or self.n_bytes <= CACHED_BYTES or rows.count <= 0:
@@ -171,7 +173,9 @@ cdef class DenseSource(Source):
         worker.ahead.strip_end = worker.ahead.address + worker.ahead.strip_bytes
         worker.ahead.strip_stride, worker.ahead.strips_left = coming.stride, coming.count
 
-    cdef void add_scores(self, Rows rows, double* weights, double* scores, Worker* worker) noexcept nogil:
+    cdef void add_scores(
+        self, Rows rows, double* weights, double* scores, Worker* worker
+    ) noexcept nogil:
         cdef Py_ssize_t index
         cdef Strided panel
         for index in range(self.n_panels):
@@ -192,7 +196,8 @@ cdef class DenseSource(Source):
                 panel = squares_of(panel, worker.scratch, self.panel_stride)
             add_product(
                 self.by_column, panel, self.as_scores(residual),
-                self.as_weights(gradient + index * self.panel_columns), self.n_outputs, &worker.ahead,
+                self.as_weights(gradient + index * self.panel_columns), self.n_outputs,
+                &worker.ahead,
             )
 
     cdef void copy_rows(self, Rows rows, Table out, Worker* worker) noexcept nogil:

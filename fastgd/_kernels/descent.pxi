@@ -124,7 +124,9 @@ cdef class LinearDescent(Routine):
     cdef bint measure(self, double* gradient, Worker* caller) noexcept nogil:
         """Write the gradient at theta. False if the job was stopped."""
 
-    def run(self, cnp.ndarray theta not None, double rate, double least_fall, Py_ssize_t most_rounds):
+    def run(
+        self, cnp.ndarray theta not None, double rate, double least_fall, Py_ssize_t most_rounds
+    ):
         """Update theta in place and return the fall in cost of each round.
 
         The descent is finished one round after a fall under least_fall; until then, run goes on.
@@ -188,7 +190,7 @@ cdef class StreamingDescent(LinearDescent):
 
 @cython.final
 cdef class MomentDescent(LinearDescent):
-    """Each round multiplies by the covariance matrix. The last row and column of moments are y's."""
+    """Each round multiplies by the covariance matrix, whose last row and column are y's."""
 
     cdef Lines covariance
     cdef double* means

@@ -32,9 +32,10 @@ cdef class RowJob(Job):
 
     cdef void run_block(self, Py_ssize_t block, Worker* worker) noexcept nogil:
         cdef Py_ssize_t index, n_tiles = self.source.n_tiles()
+        cdef Py_ssize_t end = (block + 1) * n_tiles // self.n_blocks
         cdef double* sums = self.sums + block * self.sums_stride
         clear(sums, self.sums_size)
-        for index in range(block * n_tiles // self.n_blocks, (block + 1) * n_tiles // self.n_blocks):
+        for index in range(block * n_tiles // self.n_blocks, end):
             if not self.goes_on(worker, self.source.row_work * self.source.tile_rows):
                 return
             self.run_tile(self.source.tile(index), self.source.tile(index + 1), sums, worker)
@@ -127,9 +128,8 @@ cdef class ScoringJob(RowJob):
         return table_of(theta, self.source.n_columns + 1, self.n_outputs)
 
     cdef inline Lines score_tile(self, Rows rows, Worker* worker) noexcept nogil:
-        cdef Lines scores = Lines(
-            worker.scratch + self.source.scratch_size, self.n_outputs, rows.count, self.scores_stride
-        )
+        cdef double* data = worker.scratch + self.source.scratch_size
+        cdef Lines scores = Lines(data, self.n_outputs, rows.count, self.scores_stride)
         cdef Py_ssize_t output, i
         cdef Vec bias
         for output in range(scores.count):
@@ -171,7 +171,7 @@ def predict(
     X, cnp.ndarray theta not None, Link link, cnp.ndarray shift=None, cnp.ndarray scale=None,
     cnp.ndarray picks=None, bias=None,
 ):
-    """link(((X[picks] - shift) * scale) @ theta[1:] + theta[0]), and whether all scores were finite.
+    """link(((X[picks] - shift) * scale) @ theta[1:] + theta[0]), and whether the scores are finite.
 
     If a number is given as bias, theta is flat and has no entry for it.
     """
@@ -252,7 +252,9 @@ cdef class FusedPass(ScoringJob):
             self.add_section(rows, batch.curvature, self.section(sums, 1), False, worker)
             self.add_section(rows, batch.curvature, self.section(sums, 2), True, worker)
 
-    cdef inline Batch batch(self, Rows rows, Lines scores, Lookahead* ahead, double* costs) noexcept nogil:
+    cdef inline Batch batch(
+        self, Rows rows, Lines scores, Lookahead* ahead, double* costs
+    ) noexcept nogil:
         cdef Py_ssize_t line
         cdef Batch batch = Batch(scores, NULL, NULL, NULL, self.first_class, ahead, costs)
         batch.row_weights = scores.data + scores.count * scores.stride

@@ -29,6 +29,7 @@ include "sparse.pxi"
 include "fused.pxi"
 include "descent.pxi"
 include "gram.pxi"
+include "cholesky.pxi"
 include "ufunc.pxi"
 
 N_LANES = LANES

@@ -58,7 +58,7 @@ cdef inline void squared_loss(Batch batch) noexcept nogil:
 cdef inline void log_loss(Batch batch) noexcept nogil:
     """Works from exp(-|score|), so that the cost and residual of a sure row keep their digits."""
     cdef Py_ssize_t output, i, at
-    cdef Vec cost, score, target, weight, odds, likely, miss, zero = splat(0.0)
+    cdef Vec cost, score, target, weight, odds, likely, miss, doubt, zero = splat(0.0)
     for output in range(batch.scores.count):
         cost = zero
         for i in range(n_vectors(batch.scores)):
@@ -71,7 +71,8 @@ cdef inline void log_loss(Batch batch) noexcept nogil:
             likely = weight / (odds + 1.0)
             miss = if_less(score, zero, zero, splat(1.0)) - target  # the hard prediction's error
             cost = cost + weight * (miss * score + log1p_of(odds))
-            store(batch.scores.data + at, weight * miss + if_less(score, zero, odds, -odds) * likely)
+            doubt = if_less(score, zero, odds, -odds) * likely
+            store(batch.scores.data + at, weight * miss + doubt)
             if batch.curvature:
                 store(batch.curvature + at, likely * odds / (odds + 1.0))
         add_lane_sums(batch.costs + output, &cost, 1)
@@ -116,7 +117,7 @@ cdef inline Vec top_score(Lines scores, Py_ssize_t at) noexcept nogil:
 
 
 cdef inline Vec exponentiate(Lines scores, Py_ssize_t at, Vec top) noexcept nogil:
-    """Replace scores by exp(score - top); return their sum less 1, without the rounding of the 1."""
+    """Replace scores by exp(score - top); return their sum less 1, free of the 1's rounding."""
     cdef Py_ssize_t output
     cdef Vec lead, share, lesser = splat(0.0), ties = splat(-1.0)
     for output in range(scores.count):
@@ -177,8 +178,10 @@ cdef inline void apply_link(Link link, Lines scores) noexcept nogil:
                 store(entry, load(entry) * inverse)
 
 
-cdef inline void add_sum(double* total, const double* line, Py_ssize_t length, double scale) noexcept nogil:
-    """total += the sum of scale * line. With a scale of 0, total turns NaN unless all are finite."""
+cdef inline void add_sum(
+    double* total, const double* line, Py_ssize_t length, double scale
+) noexcept nogil:
+    """total += the sum of scale * line. A scale of 0 turns total NaN unless all are finite."""
     cdef Vec even = splat(0.0), odd = splat(0.0)
     cdef Py_ssize_t at = 0
     while at + 2 * LANES <= length:

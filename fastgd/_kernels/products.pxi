@@ -120,7 +120,7 @@ cdef inline void run_strip(
     bint dots, const Direct* data, Shape tile, Table other, Table out, Py_ssize_t n_outputs,
     Lookahead* ahead,
 ) noexcept nogil:
-    """All outputs take their turn on one strip of the tile, while it is in the first-level cache."""
+    """All outputs take their turn on one strip, while it is in the first-level cache."""
     cdef int group
     while n_outputs > 0:
         group = next_group(n_outputs)

@@ -42,19 +42,23 @@ cdef class Source:
     cdef void end_sweep(self) noexcept nogil:
         pass
 
-    cdef void expect(self, Rows rows, Py_ssize_t n_products, Py_ssize_t other_reads, Worker* worker) noexcept nogil:
+    cdef void expect(
+        self, Rows rows, Py_ssize_t n_products, Py_ssize_t other_reads, Worker* worker
+    ) noexcept nogil:
         """Have these rows prefetched during the work on the current tile.
 
         That work is so many products, and what equals other_reads more values in each row.
         """
 
-    cdef void add_scores(self, Rows rows, double* weights, double* scores, Worker* worker) noexcept nogil:
+    cdef void add_scores(
+        self, Rows rows, double* weights, double* scores, Worker* worker
+    ) noexcept nogil:
         pass
 
     cdef void add_gradient(
         self, Rows rows, double* residual, double* gradient, bint squared, Worker* worker
     ) noexcept nogil:
-        """gradient += residual @ X[rows], after add_scores. If squared, of X's squares, and last."""
+        """gradient += residual @ X[rows], after add_scores. squared, for X**2, must come last."""
 
     cdef void copy_rows(self, Rows rows, Table out, Worker* worker) noexcept nogil:
         """Write the rows, dense and shifted, with the help of scratch of their padded size."""

@@ -102,9 +102,12 @@ cdef class SparseSource(Source):
         if self.picks:
             number = self.picks[number]
         cdef Py_ssize_t start = self.index(self.row_starts, number)
-        return SparseRow(self.values + start, start, self.index(self.row_starts, number + 1) - start)
+        cdef Py_ssize_t end = self.index(self.row_starts, number + 1)
+        return SparseRow(self.values + start, start, end - start)
 
-    cdef void add_scores(self, Rows rows, double* weights, double* scores, Worker* worker) noexcept nogil:
+    cdef void add_scores(
+        self, Rows rows, double* weights, double* scores, Worker* worker
+    ) noexcept nogil:
         cdef Table table = self.as_weights(weights), out = self.as_scores(scores)
         cdef Py_ssize_t i
         cdef SparseRow row

@@ -1,6 +1,6 @@
 # Threads. A job's rows are cut into blocks by shape alone; the caller and any helpers claim blocks,
-# and the caller adds the blocks' sums in block order. So the bits do not depend on who ran what, and
-# a helper that is late, or never starts, delays nobody. docs/architecture.md has the reasons.
+# and the caller adds the blocks' sums in block order. So the bits do not depend on who ran what,
+# and a helper that is late, or never starts, delays nobody. docs/architecture.md has the reasons.
 #
 # Work is counted in multiply-adds of the tile products, of which a core does some 30 a nanosecond.
 
@@ -11,10 +11,16 @@ cdef extern from "<thread>" nogil:
     void yield_processor "std::this_thread::yield"()
     void sleep_for "std::this_thread::sleep_for"(microseconds)
 
-cdef extern from "<chrono>" nogil:
-    cppclass microseconds "std::chrono::microseconds":
+cdef extern from "<chrono>" namespace "std::chrono" nogil:
+    cppclass microseconds:
         microseconds(int)
-    double seconds_now "std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count"()  # no-cython-lint
+        int64_t count()
+    cppclass ticks "std::chrono::steady_clock::duration":
+        pass
+    cppclass time_point "std::chrono::steady_clock::time_point":
+        ticks time_since_epoch()
+    time_point clock_now "std::chrono::steady_clock::now"()
+    microseconds in_microseconds "std::chrono::duration_cast<std::chrono::microseconds>"(ticks)
 
 cdef enum:
     MOST_BLOCKS = 64
@@ -40,7 +46,7 @@ cdef class Routine:
 
 
 cdef class Job(Routine):
-    """Blocks of work. A job owns every buffer that its threads touch, and serves one call at a time."""
+    """Blocks of work. A job owns every buffer that its threads touch; it serves one call."""
 
     cdef list buffers
     cdef Py_ssize_t n_blocks, scratch_size
@@ -57,7 +63,7 @@ cdef class Job(Routine):
         self.buffers = []
 
     cdef void plan_blocks(self, Py_ssize_t n_tiles, double sums_share) noexcept:
-        """Choose a power of two, which divides among threads. sums_share is a block's sums over X."""
+        """Choose a power of two, to divide among threads. sums_share is a block's sums over X."""
         cdef double most = min(<double>min(n_tiles, MOST_BLOCKS), self.sweep_work / BLOCK_WORK)
         self.n_blocks = 2 if most >= 2 else 1
         while 2 * self.n_blocks <= most and 2 * self.n_blocks * sums_share <= 0.04:
@@ -73,7 +79,8 @@ cdef class Job(Routine):
         """Run a routine without the GIL, with as many helpers as its sweeps repay."""
         cdef Worker caller
         cdef int index, n_helpers = 0
-        cdef double worth = min(<double>self.n_blocks, self.sweep_work * n_sweeps / HELPER_WORK)
+        cdef double most = min(self.n_blocks, MOST_BLOCKS)
+        cdef double worth = min(most, self.sweep_work * n_sweeps / HELPER_WORK)
         cdef list owner = []
         self.n_workers = min(<int>worth, threads.get_num_threads()) if worth >= 2 else 1
         self.stopped.store(False)
@@ -141,7 +148,7 @@ cdef class Job(Routine):
         cdef int64_t unclaimed, finished = 0
         cdef atomic[int64_t]* claim
         for turn in range(self.n_blocks):
-            block = (start + self.n_blocks - 1 - turn if backwards else start + turn) % self.n_blocks
+            block = (start + (self.n_blocks - 1 - turn if backwards else turn)) % self.n_blocks
             claim = self.counters + (block + 2) * COUNTER_GAP
             unclaimed = number - 1
             if claim.load() == unclaimed and claim.compare_exchange_strong(unclaimed, number):
@@ -156,7 +163,7 @@ cdef class Job(Routine):
         worker.work_since_clock += work
         if worker.work_since_clock >= CLOCK_WORK and worker.index == 0:
             worker.work_since_clock = 0.0
-            now = seconds_now()
+            now = 1e-6 * in_microseconds(clock_now().time_since_epoch()).count()
             if now >= worker.signals_due:
                 if worker.signals_due:
                     self.handle_signals()

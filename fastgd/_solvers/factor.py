@@ -1,0 +1,80 @@
+"""The small dense solves of least squares. All decide on scaled columns, so units do not matter."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg
+from scipy.linalg import lapack
+
+from fastgd._types import EPSILON, Array, Floats
+
+
+class Solution(NamedTuple):
+    coef: Floats  # n x targets
+    intercept: Floats
+    rank: int | None = None
+    singular: Floats | None = None  # like the rank, only known without a penalty
+    n_iter: Array | None = None
+
+
+def padded_spectrum(values: Array, shape: tuple[int, int]) -> Floats:
+    """All min(m, n) singular values, of which these are the largest."""
+    return np.concatenate([values, np.zeros(min(shape))])[: min(shape)]
+
+
+class Cholesky(NamedTuple):
+    upper: Floats  # of the matrix scaled to a unit diagonal
+    norms: Floats
+    condition: float
+
+    @property
+    def n_refinements(self) -> int:
+        """A solve is off by about condition * EPSILON, and each refinement multiplies by that."""
+        return (self.condition > 1e5) + (self.condition > 1e9)
+
+    @property
+    def root(self) -> Floats:
+        return self.upper * self.norms
+
+    def solve(self, right: Floats) -> Floats:
+        solution: Floats = lapack.dpotrs(self.upper, right / self.norms[:, None])[0]
+        return solution / self.norms[:, None]
+
+
+def cholesky(gram: Floats, alpha: float) -> Cholesky | None:
+    """Factor gram + alpha I, or return None if its condition is beyond what refinement repairs."""
+    norms = np.sqrt(gram.diagonal() + alpha)
+    if not norms.all():
+        return None
+    scaled = gram / norms
+    scaled /= norms[:, None]
+    np.fill_diagonal(scaled, 1.0)
+    size = lapack.dlange("1", scaled.T)
+    upper, failed = lapack.dpotrf(scaled.T, overwrite_a=1)
+    if failed or not (inverse_condition := lapack.dpocon(upper, size)[0]) > 1e-11:
+        return None
+    return Cholesky(upper, norms, 1.0 / inverse_condition)
+
+
+def minimum_norm(matrix: Floats, right: Floats, alpha: float, sizes: Floats) -> tuple[Floats, int]:
+    """The shortest minimiser of |matrix @ x - right|² + alpha |x|², and the problem's rank.
+
+    sizes are the norms of the columns before centring, which tell how much of them is rounding.
+    """
+    n = matrix.shape[1]
+    if alpha or len(matrix) < n:
+        matrix = np.vstack([matrix, alpha**0.5 * np.eye(n)])
+        right = np.vstack([right, np.zeros((n, right.shape[1]))])
+    norms = np.linalg.norm(matrix, axis=0)
+    left, values, directions = linalg.svd(matrix / norms, full_matrices=False, check_finite=False)
+    noise = EPSILON * (8 * np.linalg.norm(directions * (sizes / norms), axis=1) + n * values[0])
+    kept = values > noise
+    solution = directions[kept].T @ (left[:, kept].T @ right / values[kept, None]) / norms[:, None]
+    if not kept.all():
+        # Shortest means in the columns' own units. There, the rounding of a null direction along a
+        # tiny column would outweigh its real entries, so clear it first.
+        null = directions[~kept].T
+        null[np.linalg.norm(null, axis=1) < 1e3 * noise[~kept].min().clip(max=1e-9)] = 0.0
+        basis = linalg.qr(null / norms[:, None], mode="economic", check_finite=False)[0]
+        solution -= basis @ (basis.T @ solution)
+    return solution, int(kept.sum())

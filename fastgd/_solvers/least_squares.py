@@ -1,0 +1,117 @@
+"""Ridge and plain least squares: the choice of method, and the method for tall data.
+
+Tall data take one pass for the moments and a Cholesky solve. If the columns' correlations are
+ill-conditioned, the solution is refined with passes over the residuals; if they are worse than
+that, or singular, a blockwise QR takes over, which does not square the condition number.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from fastgd._data.moments import Moments, joint_moments
+from fastgd._data.rows import Data, Rows
+from fastgd._data.triangle import triangle_of
+from fastgd._errors import no_weight_error
+from fastgd._solvers.factor import Solution, cholesky, minimum_norm, padded_spectrum
+from fastgd._solvers.iterative import solve_iteratively
+from fastgd._solvers.wide import solve_wide
+from fastgd._types import Array, Floats
+
+
+def solve(data: Data, alphas: Floats, fit_intercept: bool, max_iter: int | None) -> Solution:
+    """Minimise the weighted squared error plus alpha times the squared weights, for each target.
+
+    alphas has one value for all targets, or one for each.
+    """
+    rows, (n_rows, n_columns) = data.in_memory, data.shape
+    if rows is not None:
+        _check_alphas(alphas, rows.y.shape[1])
+        # Some hundreds of sparse passes, against the dense products of the direct methods.
+        side = min(n_rows, n_columns)
+        if not rows.is_dense and n_rows * n_columns * side > 1e9 + 2e4 * rows.X.size:
+            return solve_iteratively(rows, alphas, fit_intercept, max_iter)
+        if n_columns > max(n_rows, 64):
+            return solve_wide(rows, alphas, fit_intercept)
+    return _solve_tall(data, alphas, fit_intercept)
+
+
+def _check_alphas(alphas: Floats, n_targets: int) -> None:
+    if len(alphas) not in (1, n_targets):
+        raise ValueError(f"alpha has {len(alphas)} values, but y has {n_targets} targets.")
+
+
+class _Columns(NamedTuple):
+    """The columns of X and y as the model sees them: centred, if it has an intercept."""
+
+    centre: Floats
+    gram: Floats
+    sizes: Floats  # the norms as stored, to which their rounding is proportional
+    live: Array  # the numbers of the columns of X that can affect the fit
+
+
+def _columns(moments: Moments, n_columns: int, fit_intercept: bool) -> _Columns:
+    mean, gram = moments.mean, moments.scatter
+    sizes = np.hypot(np.sqrt(moments.squares), mean * moments.weight**0.5)
+    if fit_intercept:
+        return _Columns(mean, gram, sizes, np.flatnonzero(~moments.is_constant()[:n_columns]))
+    gram += np.outer(mean * moments.weight, mean)
+    return _Columns(np.zeros_like(mean), gram, sizes, np.flatnonzero(sizes[:n_columns]))
+
+
+def _solve_tall(data: Data, alphas: Floats, fit_intercept: bool) -> Solution:
+    n = data.shape[1]
+    moments = data.total(joint_moments)
+    if not moments.weight:
+        raise no_weight_error()
+    n_targets = len(moments.origin) - n
+    _check_alphas(alphas, n_targets)
+    if not alphas.all():
+        moments.refuse_underflow(n)
+    centre, gram, sizes, live = _columns(moments, n, fit_intercept)
+    coef = np.zeros((n, n_targets))
+    rank, root = 0, np.zeros((0, n))
+    refinable: list[tuple[tuple[Array, ...], float, Callable[[Floats], Floats]]] = []
+    triangle, n_refinements = None, 0
+
+    for alpha in np.unique(alphas) if len(live) else ():
+        targets = np.flatnonzero(np.broadcast_to(alphas == alpha, n_targets))
+        block = np.ix_(live, targets)
+        factor = cholesky(gram[:n, :n] if len(live) == n else gram[np.ix_(live, live)], alpha)
+        if factor is not None:
+            coef[block] = factor.solve(gram[:n, n:][block])
+            refinable.append((block, alpha, factor.solve))
+            n_refinements = max(n_refinements, factor.n_refinements)
+            rank, root = len(live), factor.root
+            continue
+        if triangle is None:
+            triangle = data.total(triangle_of, centre, fit_intercept).matrix
+        root = triangle[:n, live]
+        coef[block], rank = minimum_norm(root, triangle[:n, n + targets], alpha, sizes[live])
+
+    # The weighted mean of the residuals about the rounded centre.
+    rest = (moments.origin - centre) + moments.offset if fit_intercept else 0 * centre
+    for _ in range(n_refinements):
+        theta = np.vstack([rest[n:] - rest[:n] @ coef, coef])
+        gradient = data.total(_gradient, theta, centre)
+        slopes = gradient[1:] - np.outer(rest[:n], gradient[0])
+        for block, alpha, solve_normal in refinable:
+            coef[block] -= solve_normal(slopes[block] + alpha * coef[block])
+    intercept = (centre[n:] - centre[:n] @ coef) + (rest[n:] - rest[:n] @ coef)
+    if alphas.any():
+        return Solution(coef, intercept)
+    singular = np.linalg.svd(root, compute_uv=False)
+    return Solution(coef, intercept, rank, padded_spectrum(singular, data.shape))
+
+
+def _gradient(rows: Rows, theta: Floats, centre: Floats) -> Floats:
+    n = rows.X.shape[1]
+    shift = centre[:n]
+    if not rows.is_dense:  # shifting a mostly empty column would fill it
+        shift = np.where(np.bincount(rows.X.indices, minlength=n) > len(rows.y) / 2, shift, 0.0)
+    offset = centre[:n] - shift
+    theta = np.vstack([theta[0] - offset @ theta[1:], theta[1:]])
+    gradient = rows.squared_pass(rows.y - centre[n:], shift).totals(theta)[1][0]
+    gradient[1:] -= np.outer(offset, gradient[0])
+    return gradient

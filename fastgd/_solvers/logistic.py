@@ -1,0 +1,155 @@
+"""The optimum of L2-penalised logistic regression, binary or multinomial.
+
+The objective is the weighted sum of the log losses plus penalty / 2 times the squared weights.
+"""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from fastgd._data.classified import LossRows, Survey, Task, uncentred
+from fastgd._data.rows import Data
+from fastgd._errors import warn_unconverged
+from fastgd._solvers import lbfgs, preconditioner
+from fastgd._solvers.lbfgs import Point, Preconditioner, dot
+from fastgd._types import Array, Floats
+
+_MARGIN = 100  # an estimate of the gap must be this much smaller than a proven bound on it
+_NO_OPTIMUM = (
+    "The classes can be separated, so without a penalty no optimum exists: the weights would "
+    "grow for ever. The fit stopped at finite weights. Use a finite C."
+)
+
+
+class LogisticFit:
+    """One model. Each class of the survey has an outcome, 0 or 1 if binary, and a weight."""
+
+    def __init__(
+        self,
+        data: Data,
+        survey: Survey,
+        outcomes: Array,
+        class_weights: Floats,
+        penalty: float,
+        fit_intercept: bool,
+    ) -> None:
+        columns = survey.columns
+        n_columns = len(columns.origin)
+        totals = np.bincount(outcomes, survey.class_totals * class_weights)
+        self.weight = float(totals.sum())
+        self.least_weight = survey.least_weight * class_weights[class_weights > 0].min()
+        self.shape = (len(totals) if len(totals) > 2 else 1, n_columns + 1)
+        self.penalty = penalty
+        self.penalties = np.append(np.full(n_columns, penalty), 0.0)
+        self.free = np.ones(n_columns + 1, bool)
+        self.cold = np.zeros(self.shape)
+        self.centre, shift = np.zeros(n_columns), None
+        if not penalty:
+            columns.refuse_underflow(n_columns)
+        if fit_intercept:
+            self.centre = columns.mean
+            self.free[:-1] = ~columns.is_constant()
+            far = self.free[:-1] & (self.centre**2 * (columns.weight / 1e6) > columns.squares)
+            shift = np.where(far, self.centre, 0.0) if far.any() else None
+            odds = np.log(totals)
+            self.cold[:, -1] = odds - odds.mean() if len(totals) > 2 else odds[1] - odds[0]
+        else:
+            self.free[-1] = False
+        shares = totals / self.weight if fit_intercept else 1 / len(totals)
+        self.cold_cost = -float((totals * np.log(shares)).sum())
+
+        task = Task(survey.classes, outcomes, class_weights, self.shape[0], self.centre, shift)
+        in_memory = data.in_memory is not None
+        # A copy of a larger X would take longer to make than a typical fit gains from it.
+        self.data = data.map(LossRows, task, in_memory and survey.n_stored < 2**19)
+        self.budget = preconditioner.Budget(survey, self.shape[0], in_memory)
+        self.has_factor = False
+        self.costs: list[float] = []
+        self.position = self.cold.ravel()
+
+    @property
+    def theta(self) -> Floats:
+        """The (n + 1) x k weights of the columns as given, bias first."""
+        return uncentred(self.position.reshape(self.shape), self.centre)
+
+    def _evaluate(self, position: Floats, may_refresh: bool) -> Point:
+        parameters = position.reshape(self.shape)
+        sample = self.budget.next_pass(may_refresh)
+        cost, gradient, diagonals, hessians = self.data.total(LossRows.sums, parameters, sample)
+        pull = (parameters * self.penalties).ravel()
+
+        def new_preconditioner() -> Preconditioner:
+            assert isinstance(diagonals, np.ndarray)
+            self.has_factor = isinstance(hessians, np.ndarray)
+            if isinstance(hessians, np.ndarray):
+                solve = preconditioner.from_hessians(hessians, diagonals, self.penalties, self.free)
+            else:
+                solve = preconditioner.from_diagonals(diagonals, self.penalties, self.free)
+            return lambda vector: self._balanced(solve(vector.reshape(self.shape))).ravel()
+
+        gradient *= self.free
+        cost += dot(pull, position) / 2
+        return Point(
+            position, cost, gradient.ravel() + pull, new_preconditioner if sample else None
+        )
+
+    def _balanced(self, parameters: Floats) -> Floats:
+        """The softmax ignores a shift common to all classes, and the penalty prefers none."""
+        if len(parameters) > 1:
+            parameters -= parameters.sum(axis=0) / len(parameters)
+        return parameters
+
+    def _first_point(self, start: Floats | None) -> Point:
+        if start is not None:
+            warm = np.column_stack([start[1:].T, start[0] + self.centre @ start[1:]]) * self.free
+            point = self._evaluate(self._balanced(warm).ravel(), True)
+            if point.cost < self.cold_cost:
+                return point
+            self.budget.n_passes = 0
+        return self._evaluate(self.cold.ravel(), True)
+
+    def _gap(self, point: Point, step: Floats) -> float:
+        """An estimate of how far the cost is above its minimum."""
+        gap = abs(dot(point.gradient, step)) / 2
+        if not self.has_factor:
+            # A diagonal can miss a shallow valley; the penalty bounds how deep that can be.
+            gradient = point.gradient.reshape(self.shape)[:, :-1].ravel()
+            bound = dot(gradient, gradient) / (2 * self.penalty) if self.penalty else math.inf
+            gap = min(max(gap, bound / _MARGIN), gap * 1e4)
+        # Slow progress shows that the preconditioner, and so the estimate, is poor.
+        recent = self.costs[-1 - len(self.costs) // 8] - point.cost
+        return max(gap, recent / _MARGIN if recent > 1e-13 * point.cost else 0.0)
+
+    def steps(self, start: Floats | None, tol: float, max_iter: int) -> Iterator[None]:
+        """Yield after each iteration, until the relative gap is under tol squared, or warn."""
+        least_gap, n_idle = math.inf, 0
+        for point, step in lbfgs.iterate(self._evaluate, self._first_point(start)):
+            self.position = point.position
+            self.costs.append(point.cost)
+            if len(self.costs) > 1:
+                yield
+            # A row on the wrong side costs at least its weight times ln 2.
+            if not self.penalty and point.cost < 0.01 * self.least_weight:
+                return warn_unconverged(_NO_OPTIMUM)
+            gap = self._gap(point, step) / max(point.cost, 1e-300)
+            if gap <= tol * tol:
+                return None if self.penalty else self._check_optimum_exists(point, step)
+            if len(self.costs) > max_iter:
+                return warn_unconverged(
+                    f"The fit had not reached the optimum after max_iter={max_iter} iterations. "
+                    "Raise max_iter, or strengthen the penalty with a smaller C."
+                )
+            least_gap, n_idle = (gap, 0) if gap < least_gap else (least_gap, n_idle + 1)
+            if n_idle > 20 and least_gap < 1e-20:
+                break
+        return warn_unconverged(
+            f"Rounding stopped the fit at a relative gradient of {math.sqrt(least_gap):.1e}, above "
+            f"tol={tol:g}. Raise tol, or strengthen the penalty with a smaller C."
+        )
+
+    def _check_optimum_exists(self, point: Point, step: Floats) -> None:
+        """If only some classes separate, the next step moves scores that hardly affect the cost."""
+        moved = self.data.total(LossRows.squared_scores, step.reshape(self.shape))
+        if moved > max(1e6 * abs(dot(point.gradient, step)), 0.1 * self.least_weight):
+            warn_unconverged(_NO_OPTIMUM)

@@ -1,0 +1,169 @@
+"""The Ridge and LinearRegression estimators."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import MultiOutputMixin, RegressorMixin
+
+from fastgd import _inputs
+from fastgd._data.r2 import Errors, prediction_errors
+from fastgd._data.rows import Rows
+from fastgd._ingest import as_data
+from fastgd._kernels import kernels
+from fastgd._solvers.factor import Solution
+from fastgd._solvers.least_squares import solve
+from fastgd._types import Floats, UserData
+from fastgd.linear_model._base import LinearModel, require_one_of
+
+
+class _LeastSquares(MultiOutputMixin, RegressorMixin, LinearModel):  # type: ignore[misc]
+    def _solve(
+        self, X: UserData, y: UserData, weights: UserData, alphas: Floats, max_iter: int | None
+    ) -> tuple[Solution, dict[str, Any]]:
+        require_one_of(self, positive=(False,))
+        y = y if hasattr(y, "ndim") else _inputs.as_array(y, "y")
+        data, attributes = self._training_data(X, y, weights, _inputs.as_target_columns)
+        solution = solve(data, alphas, bool(self.fit_intercept), max_iter)
+        coef, intercept = solution.coef.T.copy(), solution.intercept
+        if y.ndim == 1:
+            coef, intercept = coef[0], intercept[0]
+        attributes |= {"coef_": coef, "intercept_": intercept if self.fit_intercept else 0.0}
+        return solution, attributes
+
+    def predict(self, X: UserData) -> Any:
+        """Return the predictions: of shape (m,), or (m, targets) if ``coef_`` is 2-D."""
+        theta = self._theta_for(X)
+        flatten = np.ravel if np.ndim(self.coef_) == 1 else None
+        return self._predictor(theta, kernels.IDENTITY, flatten)(X)
+
+    def score(self, X: UserData, y: UserData, sample_weight: UserData = None) -> float:
+        """Return R², averaged over the targets, as scikit-learn's ``r2_score`` does."""
+        predict = self._predictor(self._theta_for(X), kernels.IDENTITY)
+        data = as_data(X, y, sample_weight, _inputs.as_target_columns, sparse=True, reread=False)
+        return float(data.total(_errors, predict).r2())
+
+
+def _errors(rows: Rows, predict: Callable[[UserData], Floats]) -> Errors:
+    return prediction_errors(rows, predict(rows.X))
+
+
+class Ridge(_LeastSquares):
+    """Least squares with an L2 penalty: ``sum(weight * error**2) + alpha * sum(coef_**2)``.
+
+    X may be dense, sparse, a frame or a Dask collection, and y may have several columns.
+
+    Parameters
+    ----------
+    alpha : float or array-like of shape (targets,), default 1.0
+        The strength of the penalty.
+    fit_intercept : bool, default True
+        The intercept is not penalised.
+    max_iter : int or None, default None
+        The most iterations on large sparse data; None means 10,000. Other data need none.
+    positive : False
+        Accepted with this value only.
+    copy_X, tol, solver, random_state
+        Accepted, and without effect: X is never modified, and the fit runs to the optimum.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n,) for one target, else (targets, n)
+    intercept_ : float for a flat y, else ndarray of shape (targets,)
+    n_iter_ : ndarray of shape (targets,), or None after a direct solve
+    solver_ : {"direct", "lsmr"}
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n,), if X had string column names
+
+    Examples
+    --------
+    >>> Ridge(alpha=2.0).fit([[0], [1], [2]], [0, 2, 4]).coef_
+    array([1.])
+    """
+
+    def __init__(
+        self,
+        alpha: Any = 1.0,
+        *,
+        fit_intercept: bool = True,
+        copy_X: bool = True,
+        max_iter: int | None = None,
+        tol: float = 1e-4,
+        solver: str = "auto",
+        positive: bool = False,
+        random_state: Any = None,
+    ) -> None:
+        self.alpha = alpha
+        self.fit_intercept = fit_intercept
+        self.copy_X = copy_X
+        self.max_iter = max_iter
+        self.tol = tol
+        self.solver = solver
+        self.positive = positive
+        self.random_state = random_state
+
+    def fit(self, X: UserData, y: UserData, sample_weight: UserData = None) -> Self:
+        """Fit to X of shape (m, n), y of shape (m,) or (m, targets), and optional weights."""
+        alphas = np.array([_inputs.as_amount(alpha, "alpha") for alpha in np.ravel(self.alpha)])
+        max_iter = self.max_iter
+        if max_iter is not None:
+            max_iter = _inputs.as_count(max_iter, "max_iter", positive=True)
+        solution, attributes = self._solve(X, y, sample_weight, alphas, max_iter)
+        if solution.coef.shape[1] == 1:  # as scikit-learn's Ridge, and unlike its LinearRegression
+            attributes["coef_"] = attributes["coef_"].ravel()
+        method = "direct" if solution.n_iter is None else "lsmr"
+        self._store({**attributes, "n_iter_": solution.n_iter, "solver_": method})
+        return self
+
+
+class LinearRegression(_LeastSquares):
+    """Plain least squares. Where many solutions fit equally well, it takes the shortest.
+
+    X may be dense, sparse, a frame or a Dask collection, and y may have several columns.
+
+    Parameters
+    ----------
+    fit_intercept : bool, default True
+    positive : False
+        Accepted with this value only.
+    copy_X, tol, n_jobs
+        Accepted, and without effect: X is never modified, and the fit runs to the optimum.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n,) for a flat y, else (targets, n)
+    intercept_ : float for a flat y, else ndarray of shape (targets,)
+    rank_ : int, or None for large sparse X
+        The rank of the centred X, decided on scaled columns.
+    singular_ : ndarray of shape (min(m, n),), or None for large sparse X
+        The singular values of the centred X.
+    n_features_in_ : int
+    feature_names_in_ : ndarray of shape (n,), if X had string column names
+
+    Examples
+    --------
+    >>> model = LinearRegression().fit([[4e9], [4e9 + 1], [4e9 + 2]], [1, 3, 5])
+    >>> model.coef_
+    array([2.])
+    """
+
+    def __init__(
+        self,
+        *,
+        fit_intercept: bool = True,
+        copy_X: bool = True,
+        tol: float = 1e-6,
+        n_jobs: int | None = None,
+        positive: bool = False,
+    ) -> None:
+        self.fit_intercept = fit_intercept
+        self.copy_X = copy_X
+        self.tol = tol
+        self.n_jobs = n_jobs
+        self.positive = positive
+
+    def fit(self, X: UserData, y: UserData, sample_weight: UserData = None) -> Self:
+        """Fit to X of shape (m, n), y of shape (m,) or (m, targets), and optional weights."""
+        solution, attributes = self._solve(X, y, sample_weight, np.zeros(1), None)
+        self._store({**attributes, "rank_": solution.rank, "singular_": solution.singular})
+        return self
