@@ -1,0 +1,65 @@
+"""Options and timing. `make bench` runs the benchmarks; docs/performance.md has the method."""
+
+import os
+import runpy
+import time
+import types
+
+import pytest
+
+
+def pytest_addoption(parser):
+    parser.addoption("--full", action="store_true", help="run the full grids")
+    parser.addoption("--one-core", action="store_true", help="give every library one thread")
+    parser.addoption("--tutorial", help="a Python file with the tutorial's code, to time as well")
+
+
+def pytest_configure(config):
+    # Before any library starts its pool: JAX's cannot be resized later.
+    if config.getoption("one_core"):
+        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+        os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", NUMBA_NUM_THREADS="1")
+
+
+def pytest_collection_modifyitems(config, items):
+    def is_wanted(item):
+        if item.get_closest_marker("full") and not config.getoption("full"):
+            return False
+        return not config.getoption("one_core") or not item.get_closest_marker("all_cores")
+
+    items[:] = filter(is_wanted, items)
+
+
+@pytest.fixture(scope="session")
+def tutorial(request):
+    path = request.config.getoption("tutorial")
+    return types.SimpleNamespace(**runpy.run_path(path)) if path else None
+
+
+def wait_until_idle():
+    """Thread pools spin for a while after their work, and would slow whoever is timed next."""
+    for _ in range(100):
+        before = time.process_time()
+        time.sleep(0.01)
+        if time.process_time() - before < 0.002:
+            return
+
+
+@pytest.fixture
+def measure(benchmark):
+    """Check a call's result, which also warms it up, and then time it."""
+
+    def run(call, check, table, case, library, **facts):
+        wait_until_idle()
+        start = time.perf_counter()
+        result = call()
+        seconds = time.perf_counter() - start
+        check(result)
+        wait_until_idle()
+        benchmark.group = f"{table}: {case}"
+        benchmark.extra_info.update(table=table, case=case, library=library, **facts)
+        iterations = max(1, int(0.002 / seconds))
+        rounds = min(max(int(0.25 / (seconds * iterations)), 1 if seconds > 2 else 3), 30)
+        benchmark.pedantic(call, iterations=iterations, rounds=rounds)
+
+    return run
