@@ -75,12 +75,3 @@ LOGISTIC = {
     "20,000 x 200, weak penalty": lambda: correlated(20_000, 200, C=1e4),
     "20,000 x 200, strong penalty": lambda: correlated(20_000, 200, C=1e-4),
 }
-
-
-def objective(coef, intercept, X, y, C):
-    """The penalised log loss, computed without fastgd."""
-    scores = X @ np.atleast_2d(coef).T + intercept
-    if scores.shape[1] == 1:
-        scores = np.hstack([np.zeros_like(scores), scores])
-    scores -= scores[np.arange(len(y)), y][:, None]
-    return np.logaddexp.reduce(scores, axis=1).sum() + np.sum(np.square(coef)) / (2 * C)

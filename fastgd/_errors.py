@@ -15,6 +15,10 @@ class DivergenceError(ValueError):
 class BadValueError(ValueError):
     """An entry is missing or infinite. The parts stay apart so that Dask can correct the row."""
 
+    def moved_down(self, n_rows: int) -> "BadValueError":
+        name, value, (row, *column) = self.args
+        return BadValueError(name, value, (row + n_rows, *column))
+
     def __str__(self) -> str:
         name, value, (row, *column) = self.args
         place = f"row {row}" + (f", column {column[0]}" if column else "")

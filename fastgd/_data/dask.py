@@ -68,8 +68,7 @@ def _run_steps(
                 result = function(result, *arguments)
     except BadValueError as error:
         # Returned, not raised, so that the first bad row wins and not the fastest chunk.
-        name, value, (row, *column) = error.args
-        return BadValueError(name, value, (first_row + row, *column))
+        return error.moved_down(first_row)
     return result
 
 
@@ -169,19 +168,32 @@ def _as_block(name: str, sparse: bool, block: UserData) -> Any:
     return as_matrix(block, sparse=sparse, empty=True) if name == "X" else as_array(block, name)
 
 
-def _predict_block(method: Callable[[UserData], Array], no_rows: Array, block: UserData) -> Array:
-    with without_helpers():
-        return method(block) if block.shape[0] else no_rows
+class _Predictor(NamedTuple):
+    method: Callable[[UserData], Array]
+    no_rows: Array
+    lengths: tuple[float, ...]  # of the chunks; NaN where unknown
+
+    def of_block(self, block: UserData, block_id: tuple[int, ...]) -> Array:
+        try:
+            with without_helpers():
+                return self.method(block) if block.shape[0] else self.no_rows
+        except BadValueError as error:
+            if math.isnan(first_row := sum(self.lengths[: block_id[0]])):
+                raise BadValueError(f"Chunk {block_id[0]} of X", *error.args[1:]) from None
+            raise error.moved_down(int(first_row)) from None
+
+    def of_partition(self, partition: UserData, partition_info: dict[str, int]) -> Array:
+        return self.of_block(partition, (partition_info["number"],))
 
 
 def map_rows(method: Callable[[UserData], Array], X: UserData) -> Any:
     """A lazy array of method's result for each chunk of rows."""
     no_rows = method(np.zeros((1, _count_columns(X))))[:0]
-    function = functools.partial(_predict_block, method, no_rows)
     if not isinstance(X, dask.array.Array):
-        return X.map_partitions(function, meta=no_rows)
+        predictor = _Predictor(method, no_rows, (math.nan,))
+        return X.map_partitions(predictor.of_partition, meta=no_rows)
     return _whole_rows(X).map_blocks(
-        function,
+        _Predictor(method, no_rows, X.chunks[0]).of_block,
         chunks=(X.chunks[0], *no_rows.shape[1:]),
         drop_axis=1 if no_rows.ndim == 1 else None,
         meta=no_rows,

@@ -74,6 +74,11 @@ cpdef bint is_readable(values) noexcept:
     return kind in (cnp.NPY_FLOAT64, cnp.NPY_FLOAT32, cnp.NPY_UINT8, cnp.NPY_INT64)
 
 
+cdef inline cnp.ndarray aligned(cnp.ndarray array):
+    """Arrays that were sent to another process can lie at any offset of the message."""
+    return array if array is None or cnp.PyArray_ISALIGNED(array) else array.copy()
+
+
 cdef Table table_of(cnp.ndarray array, Py_ssize_t n_rows, Py_ssize_t n_columns) except *:
     """A float64 array as a table, after a check of its shape."""
     cdef Strided rows = rows_of(array)

@@ -17,7 +17,7 @@ cdef class Factors(Job):
         self.n_blocks, self.size = len(matrices), len(matrices[0])
         self.stride = line_stride(self.size)
         self.factors = allocate(self.buffers, self.n_blocks * self.size, self.stride)
-        stacked = matrices.reshape(self.n_blocks * self.size, self.size)
+        stacked = aligned(matrices).reshape(self.n_blocks * self.size, self.size)
         widen(rows_of(stacked), self.factors, self.stride)
         self.sweep_work = self.n_blocks * (self.size / 3.0 + 100.0) * self.size * self.size
         self.run(self, 1)

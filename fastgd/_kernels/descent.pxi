@@ -199,6 +199,7 @@ cdef class MomentDescent(LinearDescent):
     def __cinit__(self, cnp.ndarray covariance not None, cnp.ndarray means not None):
         cdef Py_ssize_t size = len(means), stride = line_stride(size)
         self.prepare(Job(), size)
+        covariance = aligned(covariance)
         table_of(covariance, size, size)
         table_of(means, size, 1)
         self.means = allocate(self.job.buffers, size + 2, stride)

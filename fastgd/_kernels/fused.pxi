@@ -87,6 +87,7 @@ cdef class ScoringJob(RowJob):
         self.weights = allocate(self.buffers, 1, self.section_size)
         clear(self.weights, self.section_size)
         if scale is not None:
+            scale = aligned(scale)
             self.buffers.append(scale)
             self.scale = table_of(scale, self.source.n_columns, 1)
         return 0
@@ -177,6 +178,7 @@ def predict(
     """
     cdef Prediction job = Prediction.__new__(Prediction)
     cdef Table weights
+    theta = aligned(theta)
     job.source = source_of(X, picks, shift)
     job.plan(rows_of(theta).length, scale, False)
     job.allocate_sums(PADDING)

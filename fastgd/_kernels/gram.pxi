@@ -50,7 +50,7 @@ def gram(
     """A.T @ diag(row_weights) @ A for A = [[X[picks], y] - shift, 1]."""
     cdef Gram job = Gram.__new__(Gram)
     cdef Py_ssize_t i, j, n_columns = X.shape[1]
-    shift = np.ascontiguousarray(shift)
+    shift = aligned(np.ascontiguousarray(shift))
     job.attach(source_of(X, picks, shift[:n_columns]), y, row_weights)
     job.size = n_columns + job.targets.count + 1
     job.target_shift = Table(table_of(shift, job.size - 1, 1).data + n_columns, 0, 1)

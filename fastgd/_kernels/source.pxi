@@ -30,6 +30,7 @@ cdef class Source:
             self.buffers.append(picks)
             self.picks, self.n_rows = <Py_ssize_t*>cnp.PyArray_DATA(picks), len(picks)
         if shift is not None:
+            shift = aligned(shift)
             table_of(shift, self.n_columns, 1)
             self.shift = allocate(self.buffers, 1, self.n_columns)
             widen(flipped(rows_of(shift)), self.shift, 0)

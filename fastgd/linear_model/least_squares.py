@@ -70,7 +70,8 @@ class Ridge(_LeastSquares):
     ----------
     coef_ : ndarray of shape (n,) for one target, else (targets, n)
     intercept_ : float for a flat y, else ndarray of shape (targets,)
-    n_iter_ : ndarray of shape (targets,), or None after a direct solve
+    n_iter_ : ndarray of shape (targets,)
+        A direct solve counts as 1.
     solver_ : {"direct", "lsmr"}
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n,), if X had string column names
@@ -111,8 +112,9 @@ class Ridge(_LeastSquares):
         solution, attributes = self._solve(X, y, sample_weight, alphas, max_iter)
         if solution.coef.shape[1] == 1:  # as scikit-learn's Ridge, and unlike its LinearRegression
             attributes["coef_"] = attributes["coef_"].ravel()
-        method = "direct" if solution.n_iter is None else "lsmr"
-        self._store({**attributes, "n_iter_": solution.n_iter, "solver_": method})
+        is_direct = solution.n_iter is None
+        n_iter = np.ones(solution.coef.shape[1], np.int32) if is_direct else solution.n_iter
+        self._store({**attributes, "n_iter_": n_iter, "solver_": "direct" if is_direct else "lsmr"})
         return self
 
 

@@ -113,3 +113,13 @@ def test_extent(kernels, rng):
         assert kernels.extent(values) == (values.min(), values.max())
         values[rng.integers(length)] = np.nan
         assert np.isnan(kernels.extent(values)).all()
+
+
+@pytest.mark.parametrize("size", [1, 2, 9, 20, 21, 131])
+def test_factors(kernels, size, rng):
+    matrices = np.array([np.corrcoef(rng.normal(size=(size, 3 * size + 2))) for _ in range(3)])
+    matrices, vectors = matrices.reshape(3, size, size), rng.normal(size=(3, size))
+    for used in (matrices, matrices[:1]):
+        solved = vectors.copy()
+        kernels.Factors(used).solve(solved)
+        assert_allclose((used @ solved[:, :, None])[:, :, 0], vectors, atol=1e-10)

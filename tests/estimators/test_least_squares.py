@@ -1,0 +1,100 @@
+"""Ridge and LinearRegression against an SVD, on the shapes that reach each of their methods."""
+
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+
+from fastgd import LinearRegression, Ridge
+
+
+def by_svd(X, y, alpha, weights, fit_intercept):
+    """The shortest minimiser, as (targets, n) weights, and its intercepts."""
+    centre, y_centre = (np.average(a, 0, weights) * fit_intercept for a in (X, y))
+    roots = np.sqrt(weights)[:, None]
+    left, values, right = np.linalg.svd((X - centre) * roots, full_matrices=False)
+    gains = np.divide(
+        values, values**2 + alpha, where=values > 1e-12 * np.linalg.norm(X), out=0 * values
+    )
+    coef = ((y - y_centre) * roots).T @ left * gains @ right
+    return coef, y_centre - coef @ centre
+
+
+def model_for(alpha, **options):
+    return Ridge(alpha, **options) if alpha else LinearRegression(**options)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (2, 5), (40, 40), (500, 7), (30, 200)], ids=str)
+@pytest.mark.parametrize("alpha", [0, 0.7])
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("flaw", [None, "dependent column", "repeated row"])
+def test_direct_methods(shape, alpha, fit_intercept, form, flaw, rng):
+    X = (rng.normal(size=shape) + 2) * rng.uniform(0.1, 10, shape[1])
+    if flaw == "dependent column" and shape[1] > 2:
+        X[:, 2] = X[:, 0] - X[:, 1]
+    elif flaw == "repeated row":
+        X[-1] = X[0]
+    y, weights = rng.normal(size=(len(X), 3)), rng.random(len(X))
+    model = model_for(alpha, fit_intercept=fit_intercept).fit(form(X), y, weights)
+    coef, intercept = by_svd(X, y, alpha, weights, fit_intercept)
+    assert_allclose(model.coef_, coef, atol=1e-9)
+    assert_allclose(model.intercept_, intercept, atol=1e-8)
+
+
+@pytest.mark.parametrize("shape", [(4000, 700), (700, 4000)], ids=str)
+@pytest.mark.parametrize(("alpha", "fit_intercept"), [(0, True), (0, False), (0.7, True)])
+def test_large_sparse_data(shape, alpha, fit_intercept, rng):
+    X = sparse.random_array(shape, density=0.005, rng=rng).toarray()
+    X[:, 0] += 5
+    X[:, 3] = X[:, 1] - X[:, 2]
+    y, weights = rng.normal(size=(len(X), 2)), rng.uniform(0.5, 2, len(X))
+    model = model_for(alpha, fit_intercept=fit_intercept).fit(sparse.csr_array(X), y, weights)
+    assert getattr(model, "solver_", "lsmr") == "lsmr"
+    assert getattr(model, "rank_", None) is None
+    coef, intercept = by_svd(X, y, alpha, weights, fit_intercept)
+    assert_allclose(model.coef_, coef, atol=1e-6)
+    assert_allclose(model.intercept_, intercept, atol=1e-5)
+
+
+def test_the_sparse_solver_warns_when_it_runs_out(rng):
+    X = sparse.random_array((4000, 700), density=0.005, rng=rng)
+    with pytest.warns(ConvergenceWarning, match="after 2 iterations"):
+        assert Ridge(max_iter=2).fit(X, rng.normal(size=4000)).n_iter_.tolist() == [2]
+
+
+@pytest.mark.parametrize("shape", [(100, 5), (20, 100)], ids=str)
+def test_an_alpha_for_each_target(shape, rng):
+    X, y, alphas = rng.normal(size=shape), rng.normal(size=(shape[0], 3)), [10, 0, 0.1]
+    alone = [Ridge(alpha).fit(X, target).coef_ for alpha, target in zip(alphas, y.T, strict=True)]
+    assert_allclose(Ridge(alphas).fit(X, y).coef_, alone, atol=1e-12)
+
+
+def test_the_shortest_solution_is_in_the_columns_own_units(rng):
+    a, b, tiny = rng.normal(size=(3, 200)) * [[1], [1000], [1e-12]]
+    model = LinearRegression().fit(np.column_stack([a, b, a - b, tiny]), 3 * a + 1e12 * tiny)
+    assert_allclose(model.coef_, [2, 1, 1, 1e12], rtol=1e-8)
+    assert model.rank_ == 3
+
+
+def exactly(X, y):
+    """The intercept and the weights, from the normal equations in rational arithmetic."""
+    design = np.vectorize(Fraction)(np.column_stack([np.ones(len(X)), X, y]))
+    system = (design.T @ design)[:-1]
+    for i in range(len(system)):
+        pivot = system[i] / system[i, i]
+        system -= np.outer(system[:, i], pivot)
+        system[i] = pivot
+    return system[:, -1].astype(float)
+
+
+@pytest.mark.parametrize("degree", [2, 4, 6, 9])
+def test_ill_conditioned_polynomials(degree, rng):
+    X = rng.uniform(3, 9, (60, 1)) ** np.arange(1, degree + 1)
+    y = np.sin(X[:, 0]) + rng.normal(size=60) / 100
+    model = LinearRegression().fit(X, y)
+    assert_allclose(np.append(model.intercept_, model.coef_), exactly(X, y), rtol=1e-6)
+    assert model.rank_ == degree
