@@ -17,7 +17,10 @@ X86_PATHS = "x86_64" in TARGET and "arm64" not in TARGET
 # _probe.pyx must check every feature named here.
 AVX2 = ["-mavx2", "-mfma"]
 AVX512 = [*AVX2, "-mavx512f", "-mavx512dq", "-mavx512bw", "-mavx512vl"]
-PATHS = {"baseline": [], **({"avx2": AVX2, "avx512": AVX512} if X86_PATHS else {})}
+PATHS: dict[str, list[str]] = {"baseline": []}
+if X86_PATHS:
+    # The generic tuning loads a vector again for each use, which slows the products by a tenth.
+    PATHS |= {"avx2": [*AVX2, "-mtune=skylake"], "avx512": AVX512}
 
 # Never -march=native, which breaks wheels, nor -ffast-math, which drops the NaN checks and can
 # change the floating-point mode of the whole process.

@@ -57,9 +57,9 @@ def measure(benchmark):
         check(result)
         wait_until_idle()
         benchmark.group = f"{table}: {case}"
-        benchmark.extra_info.update(table=table, case=case, library=library, **facts)
+        benchmark.extra_info.update(table=table, case=case, library=library, first=seconds, **facts)
         iterations = max(1, int(0.002 / seconds))
-        rounds = min(max(int(0.25 / (seconds * iterations)), 1 if seconds > 2 else 3), 30)
+        rounds = min(max(int(0.25 / (seconds * iterations)), 1 if seconds > 1 else 2), 30)
         benchmark.pedantic(call, iterations=iterations, rounds=rounds)
 
     return run

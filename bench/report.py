@@ -39,7 +39,8 @@ def read(paths):
         for result in results["benchmarks"]:
             facts = result["extra_info"]
             case, library = tables[facts["table"]][facts["case"]], facts["library"]
-            case.seconds[library] = min(case.seconds.get(library, math.inf), result["stats"]["min"])
+            best = min(result["stats"]["min"], facts.get("first",9e9))
+            case.seconds[library] = min(case.seconds.get(library, math.inf), best)
             case.facts |= facts
     return tables, results["machine_info"]
 

@@ -49,6 +49,7 @@ def main(folder):
         "scikit-learn's LogisticRegression", linear_model.LogisticRegression(), X, species
     )
     report_descent("descent, with squares", np.hstack([X, X**2]), species)
+    report_estimator("fastgd.LogisticRegression", fastgd.LogisticRegression(), X, species)
 
     matplotlib.use("Agg")
     folder.mkdir(parents=True, exist_ok=True)

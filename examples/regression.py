@@ -18,6 +18,7 @@ def main(folder):
     descent = fastgd.Regressor(seed=0, normalize=True)
     models = {
         "fastgd.Regressor(normalize=True)": descent,
+        "fastgd.LinearRegression": fastgd.LinearRegression(),
         "scikit-learn's LinearRegression": linear_model.LinearRegression(),
     }
     print(f"{'model':34}{'train R2':>10}{'test R2':>10}")

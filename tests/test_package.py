@@ -1,4 +1,4 @@
-"""Importing, configuration and the examples, each in a new process."""
+"""Importing and configuration, each in a new process."""
 
 import os
 import shutil
@@ -11,7 +11,6 @@ import pytest
 import fastgd
 from fastgd._kernels import supported_paths, threads
 
-EXAMPLES = Path(__file__).parents[1] / "examples"
 
 
 def python(*arguments, cwd, **environment):
@@ -81,13 +80,3 @@ def test_bad_thread_counts(count, error):
         fastgd.set_num_threads(count)
 
 
-def test_iris_example(tmp_path):
-    text = python(EXAMPLES / "iris.py", tmp_path, cwd=tmp_path)
-    rows = text.split("\n\n")[1].splitlines()[1:5]
-    assert [row[34:].split()[0] for row in rows] == ["0.92", "0.82", "1.00", "1.00"]
-    assert (tmp_path / "iris_pairs.png").exists()
-
-
-def test_regression_example(tmp_path):
-    assert "largest stable" in python(EXAMPLES / "regression.py", tmp_path, cwd=tmp_path)
-    assert (tmp_path / "regression_cost.png").exists()

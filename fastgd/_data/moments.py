@@ -121,8 +121,12 @@ def column_moments(rows: Rows) -> Moments:
 
 def target_moments(rows: Rows) -> Moments:
     """The moments of each column of y on its own."""
-    y = rows.y.reshape(rows.X.shape[0], -1)
-    try:
-        return column_moments(rows._replace(X=y))
-    except ValueError:
-        raise rows.overflow_error() from None
+    return target_errors(rows, None)[0]
+
+
+def target_errors(rows: Rows, predicted: Floats | None) -> tuple[Moments, Floats]:
+    """The same, and each column's weighted sum of squared errors."""
+    weight, sums = kernels.target_sums(rows.y, rows.weights, predicted)
+    if weight != weight:
+        raise rows.overflow_error()
+    return Moments(len(rows.y), weight, sums[0], sums[1], sums[2]), sums[3]

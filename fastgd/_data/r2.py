@@ -4,18 +4,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastgd._data.moments import Moments, target_moments
+from fastgd._data.moments import Moments, target_errors
 from fastgd._data.rows import Rows
 from fastgd._errors import no_weight_error
 from fastgd._types import Floats
 
 
 class Errors(NamedTuple):
-    squared: Floats
     targets: Moments
+    squared: Floats
 
     def __add__(self, other: "Errors") -> "Errors":  # type: ignore[override]
-        return Errors(self.squared + other.squared, self.targets + other.targets)
+        return Errors(self.targets + other.targets, self.squared + other.squared)
 
     def r2(self) -> np.float64:
         """As scikit-learn's r2_score: the mean over the targets; a constant one scores 1 or 0."""
@@ -35,10 +35,7 @@ class Errors(NamedTuple):
 
 
 def prediction_errors(rows: Rows, predicted: Floats) -> Errors:
-    """The errors of (m, k) predictions, which this overwrites, against the (m, k) rows.y."""
+    """The errors of (m, k) predictions against the (m, k) rows.y."""
     if predicted.shape != rows.y.shape:
         raise ValueError(f"y has {rows.y.shape[1]} targets; the model has {predicted.shape[1]}.")
-    targets = target_moments(rows)
-    predicted -= rows.y
-    weighted = predicted if rows.weights is None else predicted * rows.weights[:, None]
-    return Errors(np.einsum("ij,ij->j", weighted, predicted), targets)
+    return Errors(*target_errors(rows, predicted))

@@ -46,9 +46,7 @@ class Rows(NamedTuple):
         return self._replace(y=y).fused_pass(squared, shift, n_outputs=y.shape[1], **options)
 
     def overflow_error(self) -> ValueError:
-        return overflow_error(
-            X=self.X, y=self.y if self.y.dtype.kind == "f" and self.y.size else None
-        )
+        return overflow_error(X=self.X, y=self.y if self.y.dtype.kind == "f" else None)
 
 
 class Data(Protocol):

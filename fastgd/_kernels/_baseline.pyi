@@ -20,6 +20,9 @@ sigmoid: np.ufunc
 
 def is_readable(values: object) -> TypeGuard[Array]: ...
 def extent(vector: Array) -> tuple[float, float]: ...
+def target_sums(
+    y: Array, row_weights: Array | None = None, predicted: Floats | None = None
+) -> tuple[float, Floats]: ...
 def predict(
     X: Matrix,
     theta: Floats,

@@ -55,7 +55,7 @@ cdef inline void widen_shifted(
 
 
 cdef inline void widen(Strided source, double* out, Py_ssize_t stride) noexcept nogil:
-    cdef Lookahead idle = Lookahead(0, 0, 0, 0, 0, 0)
+    cdef Lookahead idle = idle_lookahead()
     widen_shifted(source, Table(out, stride, 1), Table(NULL, 0, 0), &idle)
 
 
@@ -112,29 +112,3 @@ cdef inline void transpose(Strided source, Table out, Lookahead* ahead) noexcept
         transpose_typed(<const float*>source.data, &source, &out, ahead)
     else:
         transpose_typed(<const uint8_t*>source.data, &source, &out, ahead)
-
-
-def extent(cnp.ndarray vector not None):
-    """The least and the greatest value of a vector, both NaN if any value is not finite."""
-    cdef Strided values = flipped(rows_of(vector))
-    cdef double piece[256]
-    cdef Vec low = splat(INFINITY), high = splat(-INFINITY), poison = splat(0.0)
-    cdef Py_ssize_t first, length, i
-    if values.count != 1:
-        raise ValueError("extent takes one column")
-    for first in range(0, values.length, 256):
-        length = min(256, values.length - first)
-        widen(part_of_lines(values, first, length), piece, 0)
-        for i in range(length, padded(length)):
-            piece[i] = piece[0]
-        for i in range(ceil_div(length, LANES)):
-            low = smaller(low, load(piece + i * LANES))
-            high = larger(high, load(piece + i * LANES))
-            poison = poison + load(piece + i * LANES) * 0.0
-    store(piece, low)
-    store(piece + LANES, high)
-    for i in range(LANES):
-        piece[0], piece[LANES] = min(piece[0], piece[i]), max(piece[LANES], piece[LANES + i])
-    cdef double zero_or_nan = 0.0
-    add_lane_sums(&zero_or_nan, &poison, 1)
-    return piece[0] + zero_or_nan, piece[LANES] + zero_or_nan

@@ -9,13 +9,15 @@ cdef enum:
     PANEL_VALUES = 1 << 16  # half of a second-level cache
     CACHED_BYTES = 1 << 22  # up to here X stays in cache, and prefetching only costs
     CACHED_COPY_BYTES = 1 << 24  # an aligned copy only pays while it stays in cache
+    UNCACHED_BYTES = 1 << 25  # from here on, most of X comes from memory
+    MANY_COLUMNS = 1024  # with more, no tile of an X that is stored by column stays in cache
 
 
 @cython.final
 cdef class DenseSource(Source):
     cdef Strided stored  # the rows of X
     cdef bint stored_by_column, by_column  # whether lines are columns: in X, and in a panel
-    cdef bint in_place
+    cdef bint in_place, prefetches
     cdef Py_ssize_t panel_columns, n_panels, panel_size, panel_stride
     cdef double* copy
     cdef bint copy_is_filled
@@ -33,15 +35,20 @@ cdef class DenseSource(Source):
         Source.choose_rows(self, X, picks, shift)
         self.stored.picks = self.picks
         self.stored_by_column &= picks is None
+        cdef Py_ssize_t step = self.stored.stride if self.stored_by_column else self.stored.step
+        self.prefetches = (
+            picks is None and step == self.stored.item_size and self.n_bytes > CACHED_BYTES
+        )
         return 0
 
     cdef int plan(self, Py_ssize_t n_outputs, bint repeated) except -1:
         cdef bint copied = self.plan_layout(n_outputs, repeated)
-        self.plan_tiles(n_outputs, copied)
+        self.n_outputs = n_outputs
+        self.plan_tiles(copied)
         if copied:
             self.copy = allocate(self.buffers, self.n_tiles() * self.n_panels, self.panel_size)
+        self.plan_prefetching()
         self.scratch_size = self.panel_size + self.tile_rows * self.panel_columns
-        self.n_outputs = n_outputs
         self.weights_stride, self.weights_step = line_stride(self.n_columns), 1
         self.weights_size = n_outputs * self.weights_stride
         self.row_work = (self.n_columns + 24.0) * (n_outputs + 2.0)
@@ -52,9 +59,9 @@ cdef class DenseSource(Source):
         # Vectors along short rows are mostly padding, and each ends in a sum over its lanes.
         # Turning a tile in every sweep pays for the narrowest X; turning it once, for much wider.
         cdef bint narrow = 8 * self.n_columns < LANES * min(3 * (n_outputs + 1), 18)
-        cdef double copy_bytes = 8.0 * self.n_rows * self.n_columns
-        cdef bint copied = repeated and copy_bytes <= (
-            MOST_COPY_BYTES if narrow and not self.stored_by_column else CACHED_COPY_BYTES
+        cdef bint awkward = self.n_columns > MANY_COLUMNS if self.stored_by_column else narrow
+        cdef bint copied = repeated and 8.0 * self.n_rows * self.n_columns <= (
+            MOST_COPY_BYTES if awkward else CACHED_COPY_BYTES
         )
         if copied:
             self.by_column = self.n_columns < LANES * min(3 * (n_outputs + 1), 16)
@@ -64,21 +71,31 @@ cdef class DenseSource(Source):
         self.in_place = (
             not copied and self.by_column == self.stored_by_column and self.needs_no_widening()
         )
+        if self.stored.item_size == 1 and n_outputs > 2 * GROUP and not self.by_column:
+            self.in_place = False  # widening bytes once beats doing so for each group of outputs
         return copied
 
-    cdef void plan_tiles(self, Py_ssize_t n_outputs, bint copied) noexcept:
-        cdef Py_ssize_t fewest_rows, panel_columns
+    cdef void plan_tiles(self, bint copied) noexcept:
+        cdef Py_ssize_t n_outputs = self.n_outputs, fewest_rows, panel_columns
         if self.by_column:
             fewest_rows = 256 if copied and n_outputs >= 3 else 128
         else:
-            fewest_rows = 32 if n_outputs >= 3 else 16
-        self.tile_rows = min(max(TILE_VALUES // max(self.n_columns, 1), fewest_rows), 256) & -16
+            fewest_rows = 32 if n_outputs > 5 else 16 if n_outputs > 1 else 8
+        cdef Py_ssize_t row_bytes = self.n_columns * (self.stored.item_size if self.in_place else 8)
+        self.tile_rows = max(8 * TILE_VALUES // max(row_bytes, 1), fewest_rows)
+        self.tile_rows = min(self.tile_rows, 512 if n_outputs == 1 else 256) & -PADDING
+        panel_columns = PANEL_VALUES // self.tile_rows
+        # Panels that need no converting are free, so they are cut to suit the caches.
+        if self.by_column and self.in_place and self.n_bytes > CACHED_BYTES and self.n_columns > 24:
+            # A few long columns at a time, as the processor's own prefetcher can follow.
+            self.tile_rows = 1024 if n_outputs < 3 else 512 if n_outputs <= 16 else 256
+            panel_columns = 8 if n_outputs < 3 else 16
+        elif (copied or self.in_place) and n_outputs > (2 if self.by_column else 5):
+            panel_columns = 256 if self.by_column or self.n_columns <= 2048 else 512
+        elif (copied or self.in_place) and not self.by_column:
+            panel_columns = PANEL_VALUES // 2
         if self.n_rows < 8 * self.tile_rows:
             self.tile_rows = self.even_tile_rows()
-        panel_columns = PANEL_VALUES // self.tile_rows
-        if n_outputs >= 3 and (copied or self.in_place):
-            # Panels are then free, and narrow ones keep their weights in the first-level cache.
-            panel_columns = 256 if self.by_column or self.n_columns <= 2048 else 512
         self.n_panels = max(ceil_div(self.n_columns, panel_columns), 1)
         self.panel_columns = padded(ceil_div(self.n_columns, self.n_panels))
         if self.n_panels > 1:
@@ -89,6 +106,16 @@ cdef class DenseSource(Source):
         else:
             self.panel_stride = line_stride(self.panel_columns)
             self.panel_size = self.panel_stride * self.tile_rows
+
+    cdef void plan_prefetching(self) noexcept:
+        """A large tile that is read in place has long lines, which the processor fetches best."""
+        cdef Py_ssize_t row_bytes = self.n_columns * self.stored.item_size
+        cdef bint is_large = self.tile_rows * row_bytes > 2 * PANEL_VALUES
+        if self.copy or (self.in_place and is_large and (self.by_column or self.n_outputs <= 5)):
+            self.prefetches = False
+        if self.prefetches and self.stored.stride == row_bytes and self.n_bytes > UNCACHED_BYTES:
+            if self.n_outputs < 3 and row_bytes >= 256:  # where memory is the limit
+                self.n_streams = STREAMS
 
     cdef Py_ssize_t even_tile_rows(self) noexcept:
         """Few rows go into one tile, or into an even number of like tiles for two threads."""
@@ -155,23 +182,25 @@ cdef class DenseSource(Source):
             self.copy_is_filled = True
 
     cdef void expect(
-        self, Rows rows, Py_ssize_t n_products, Py_ssize_t other_reads, Worker* worker
+        self, Coming coming, Py_ssize_t n_products, Py_ssize_t other_reads, Worker* worker
     ) noexcept nogil:
-        cdef Strided coming = self.stored_lines(rows, 0, self.n_columns)
-        worker.ahead.pace = 0
-        if self.copy or self.picks or self.n_bytes <= CACHED_BYTES or rows.count <= 0:
+        if not self.prefetches:
             return
-        if coming.step != coming.item_size:
-            return
-        if coming.stride == coming.length * coming.step:
-            coming.count, coming.length = 1, coming.count * coming.length
+        cdef Rows rows = Rows(coming.first, self.tile_rows)
+        cdef Strided lines = self.stored_lines(rows, 0, self.n_columns)
+        if self.n_streams > 1:
+            lines.count, lines.stride = self.n_streams, coming.spread * lines.stride
+            lines.length = 256 // lines.item_size
+        elif lines.stride == lines.length * lines.step:
+            lines.count, lines.length = 1, lines.count * lines.length
         # Every product loops over the tile once, and so does converting it.
         cdef Py_ssize_t reads = self.n_columns * (n_products + (not self.in_place)) + other_reads
-        worker.ahead.pace = ceil_div(LANES * coming.item_size * self.n_columns, reads)
-        worker.ahead.address = <size_t>coming.data & ~<size_t>63
-        worker.ahead.strip_bytes = coming.length * coming.step + <size_t>coming.data % 64
+        worker.ahead.pace = ceil_div(LANES * lines.item_size * self.n_columns, reads)
+        worker.ahead.address = <size_t>lines.data & ~<size_t>63
+        worker.ahead.strip_bytes = lines.length * lines.step + <size_t>lines.data % 64
         worker.ahead.strip_end = worker.ahead.address + worker.ahead.strip_bytes
-        worker.ahead.strip_stride, worker.ahead.strips_left = coming.stride, coming.count
+        worker.ahead.strip_stride = lines.stride
+        worker.ahead.strips_left = worker.ahead.n_strips = lines.count
 
     cdef void add_scores(
         self, Rows rows, double* weights, double* scores, Worker* worker

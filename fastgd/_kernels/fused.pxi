@@ -27,18 +27,26 @@ cdef class RowJob(Job):
         self.sums_size = self.sums_stride = size
         return 0
 
-    cdef void run_tile(self, Rows rows, Rows coming, double* sums, Worker* worker) noexcept nogil:
+    cdef void run_tile(self, Rows rows, Coming coming, double* sums, Worker* worker) noexcept nogil:
         pass
 
     cdef void run_block(self, Py_ssize_t block, Worker* worker) noexcept nogil:
-        cdef Py_ssize_t index, n_tiles = self.source.n_tiles()
-        cdef Py_ssize_t end = (block + 1) * n_tiles // self.n_blocks
+        cdef Py_ssize_t n_streams = self.source.n_streams, tile_rows = self.source.tile_rows
+        cdef Py_ssize_t first = block * self.source.n_tiles() // self.n_blocks
+        cdef Py_ssize_t n_tiles = (block + 1) * self.source.n_tiles() // self.n_blocks - first
+        cdef Py_ssize_t turn, index, stream = 0, front = first, spread = n_tiles // n_streams
+        cdef Coming coming = Coming(0, spread * tile_rows)
         cdef double* sums = self.sums + block * self.sums_stride
         clear(sums, self.sums_size)
-        for index in range(block * n_tiles // self.n_blocks, end):
-            if not self.goes_on(worker, self.source.row_work * self.source.tile_rows):
+        for turn in range(n_tiles):
+            if not self.goes_on(worker, self.source.row_work * tile_rows):
                 return
-            self.run_tile(self.source.tile(index), self.source.tile(index + 1), sums, worker)
+            index = front + stream * spread if turn < n_streams * spread else first + turn
+            coming.first = (front + 1) * tile_rows + stream * tile_rows // STREAMS
+            self.run_tile(self.source.tile(index), coming, sums, worker)
+            stream += 1
+            if stream == n_streams:
+                stream, front = 0, front + 1
 
     cdef bint add_up(self, Worker* caller) noexcept nogil:
         """Sweep, and leave the totals in the first block's sums. False if the job was stopped."""
@@ -153,7 +161,7 @@ cdef class Prediction(ScoringJob):
     cdef Link link
     cdef double* out
 
-    cdef void run_tile(self, Rows rows, Rows coming, double* sums, Worker* worker) noexcept nogil:
+    cdef void run_tile(self, Rows rows, Coming coming, double* sums, Worker* worker) noexcept nogil:
         cdef Py_ssize_t output, i, n_outputs = self.n_outputs
         cdef double* out = self.out + rows.first * n_outputs
         self.source.expect(coming, ceil_div(n_outputs, GROUP), 0, worker)
@@ -228,7 +236,7 @@ cdef class FusedPass(ScoringJob):
     cdef inline double* section(self, double* sums, int index) noexcept nogil:
         return sums + self.costs_size + index * self.section_size
 
-    cdef void run_tile(self, Rows rows, Rows coming, double* sums, Worker* worker) noexcept nogil:
+    cdef void run_tile(self, Rows rows, Coming coming, double* sums, Worker* worker) noexcept nogil:
         cdef Py_ssize_t n_products = 1 + self.wants_gradient + 2 * self.wants_curvature
         self.source.expect(
             coming, n_products * ceil_div(self.n_outputs, GROUP),

@@ -8,7 +8,7 @@ cdef class Gram(RowJob):
     cdef Py_ssize_t size, stride
     cdef Table target_shift
 
-    cdef void run_tile(self, Rows rows, Rows coming, double* sums, Worker* worker) noexcept nogil:
+    cdef void run_tile(self, Rows rows, Coming coming, double* sums, Worker* worker) noexcept nogil:
         cdef Table tile = Table(worker.scratch + self.source.scratch_size, self.stride, 1)
         cdef Py_ssize_t first = 0, group
         self.source.expect(coming, max(self.size // (2 * GROUP), 1), 0, worker)

@@ -2,12 +2,18 @@
 # memory idle half of the time. So every inner loop asks for a little of the next tile as it goes.
 
 cdef struct Lookahead:
+    # The strips take turns; after the last, the first goes on from where it stopped.
     size_t address
     size_t strip_end
     Py_ssize_t pace  # bytes for each vector that a loop reads; 0 when there is nothing to fetch
     Py_ssize_t strip_bytes
     Py_ssize_t strip_stride
     Py_ssize_t strips_left
+    Py_ssize_t n_strips
+
+
+cdef inline Lookahead idle_lookahead() noexcept nogil:
+    return Lookahead(0, 0, 0, 0, 0, 0, 0)
 
 
 cdef inline void look_ahead(Lookahead* ahead, int n_vectors) noexcept nogil:
@@ -21,14 +27,16 @@ cdef inline void look_ahead(Lookahead* ahead, int n_vectors) noexcept nogil:
         prefetch(ahead.address + 64 * line)
     ahead.address += n_bytes
     if ahead.address >= ahead.strip_end:
-        ahead.strip_end += ahead.strip_stride
-        ahead.address = ahead.strip_end - ahead.strip_bytes
         ahead.strips_left -= 1
-        if ahead.strips_left == 0:
-            ahead.pace = 0
+        if ahead.strips_left:
+            ahead.address = ahead.strip_end - ahead.strip_bytes + ahead.strip_stride
+        else:
+            ahead.address -= (ahead.n_strips - 1) * ahead.strip_stride
+            ahead.strips_left = ahead.n_strips
+        ahead.strip_end = ahead.address + ahead.strip_bytes
 
 
 cdef inline void keep_progress(Lookahead* kept, Lookahead local) noexcept nogil:
     """Loops work on a local copy, which stays in registers, and hand it back with this."""
     kept.address, kept.strip_end = local.address, local.strip_end
-    kept.pace, kept.strips_left = local.pace, local.strips_left
+    kept.strips_left = local.strips_left

@@ -2,11 +2,18 @@
 
 cdef enum:
     MOST_COPY_BYTES = 64_000_000  # beyond this, memory counts: X is read in place, and sums are few
+    STREAMS = 4  # memory delivers a quarter more to several distant streams than to one
 
 
 cdef struct Rows:
     Py_ssize_t first
     Py_ssize_t count
+
+
+cdef struct Coming:
+    # Where the rows to prefetch start: at first in one stream, and spread rows on in each next.
+    Py_ssize_t first
+    Py_ssize_t spread
 
 
 cdef class Source:
@@ -20,9 +27,10 @@ cdef class Source:
     cdef Py_ssize_t n_outputs, tile_rows, scratch_size
     cdef Py_ssize_t weights_stride, weights_step, weights_size  # the layout of weights and gradient
     cdef double row_work
+    cdef Py_ssize_t n_streams  # the parts of a block, whose tiles take turns
 
     cdef int choose_rows(self, X, cnp.ndarray picks, cnp.ndarray shift) except -1:
-        self.buffers = [X]
+        self.buffers, self.n_streams = [X], 1
         if picks is not None:
             picks = np.ascontiguousarray(picks, np.intp)
             if len(picks) and not 0 <= picks.min() <= picks.max() < self.n_rows:
@@ -44,9 +52,9 @@ cdef class Source:
         pass
 
     cdef void expect(
-        self, Rows rows, Py_ssize_t n_products, Py_ssize_t other_reads, Worker* worker
+        self, Coming coming, Py_ssize_t n_products, Py_ssize_t other_reads, Worker* worker
     ) noexcept nogil:
-        """Have these rows prefetched during the work on the current tile.
+        """Have a tile's worth of rows prefetched during the work on the current tile.
 
         That work is so many products, and what equals other_reads more values in each row.
         """

@@ -107,9 +107,7 @@ cdef class Job(Routine):
         return 0
 
     cdef Worker worker(self, int index) noexcept nogil:
-        return Worker(
-            index, self.scratch + index * self.scratch_size, Lookahead(0, 0, 0, 0, 0, 0), 0.0, 0.0
-        )
+        return Worker(index, self.scratch + index * self.scratch_size, idle_lookahead(), 0.0, 0.0)
 
     cdef void serve(self, int index) noexcept nogil:
         """A helper thread's whole life."""

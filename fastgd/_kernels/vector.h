@@ -68,7 +68,7 @@ static inline Vec larger(Vec a, Vec b) { return _mm512_max_pd(a, b); }
 static inline Vec smaller(Vec a, Vec b) { return _mm512_min_pd(a, b); }
 #elif LANES == 4
 #include <immintrin.h>
-static inline Vec widened(uint32_t bytes) { return _mm256_cvtepi32_pd(_mm_cvtepu8_epi32(_mm_cvtsi32_si128(bytes))); }
+static inline Vec widened(uint32_t bytes) { return from_bits((Bits)_mm256_cvtepu8_epi64(_mm_cvtsi32_si128(bytes)) | as_bits(splat(0x1p52))) - 0x1p52; }
 static inline Vec load(const float* p) { return _mm256_cvtps_pd(_mm_loadu_ps(p)); }
 static inline Vec load(const uint8_t* p) { uint32_t four; std::memcpy(&four, p, 4); return widened(four); }
 static inline Vec load_first(const double* p, ptrdiff_t n) { return _mm256_maskload_pd(p, (__m256i)(Vec{0, 1, 2, 3} < (double)n)); }

@@ -123,3 +123,18 @@ def test_factors(kernels, size, rng):
         solved = vectors.copy()
         kernels.Factors(used).solve(solved)
         assert_allclose((used @ solved[:, :, None])[:, :, 0], vectors, atol=1e-10)
+
+
+@pytest.mark.parametrize("m", [1, 7, 256, 1001])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_target_sums(kernels, m, weighted, rng):
+    y = np.column_stack([rng.normal(size=m) + 1e9, np.full(m, 0.1), rng.normal(size=m)])
+    predicted, weights = y + rng.normal(size=y.shape), rng.random(m) if weighted else np.ones(m)
+    if weighted and m > 1:
+        y[0], weights[0] = 1e12, 0.0
+    total, sums = kernels.target_sums(y, weights if weighted else None, predicted)
+    near = y - y[-1]
+    mean = np.average(near, axis=0, weights=weights)
+    assert total == pytest.approx(weights.sum())
+    assert_allclose(sums[0] - y[-1] + sums[1], mean, atol=1e-13)
+    assert_allclose(sums[2:], [weights @ (near - mean) ** 2, weights @ (y - predicted) ** 2], 1e-12)
