@@ -4,6 +4,7 @@ import os
 import runpy
 import time
 import types
+from importlib import metadata
 
 import pytest
 
@@ -28,6 +29,14 @@ def pytest_collection_modifyitems(config, items):
         return not config.getoption("one_core") or not item.get_closest_marker("all_cores")
 
     items[:] = filter(is_wanted, items)
+
+
+def pytest_benchmark_update_machine_info(machine_info):
+    from fastgd._kernels import SIMD
+
+    names = ("numpy", "jax", "numba", "scikit-learn", "scikit-learn-intelex", "glum", "dask-ml")
+    installed = {package.name: package.version for package in metadata.distributions()}
+    machine_info.update(simd=SIMD, packages={n: installed[n] for n in names if n in installed})
 
 
 @pytest.fixture(scope="session")

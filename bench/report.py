@@ -25,11 +25,11 @@ class Case:
 
     @property
     def peer(self):
-        peers = [library for library in self.seconds if not library.startswith(NOT_PEERS)]
+        peers = [library for library in self.seconds if library not in NOT_PEERS]
         return min(peers, key=self.seconds.get)
 
-    def lead(self, over=None, of="fastgd"):
-        return self.seconds.get(over or self.peer, math.nan) / self.seconds[of]
+    def lead(self, over=None):
+        return self.seconds.get(over or self.peer, math.nan) / self.seconds["fastgd"]
 
 
 def read(paths):
@@ -39,18 +39,14 @@ def read(paths):
         for result in results["benchmarks"]:
             facts = result["extra_info"]
             case, library = tables[facts["table"]][facts["case"]], facts["library"]
-            best = min(result["stats"]["min"], facts.get("first",9e9))
+            best = min(result["stats"]["min"], facts["first"])
             case.seconds[library] = min(case.seconds.get(library, math.inf), best)
             case.facts |= facts
     return tables, results["machine_info"]
 
 
 def duration(seconds):
-    unit, size = next(
-        pair
-        for pair in [("s", 1), ("ms", 1e-3), ("µs", 1e-6)]
-        if seconds >= pair[1] or pair[0] == "µs"
-    )
+    unit, size = ("s", 1) if seconds >= 1 else ("ms", 1e-3) if seconds >= 1e-3 else ("µs", 1e-6)
     return f"{seconds / size:#.3g}".rstrip(".") + f" {unit}"
 
 
@@ -63,12 +59,12 @@ def markdown(header, rows):
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def summary(cases, of="fastgd"):
-    leads = {name: case.lead(of=of) for name, case in cases.items()}
-    weakest = min(leads, key=leads.get)
+def summary(cases):
+    leads = {name: case.lead() for name, case in cases.items()}
+    mean, weakest = geometric_mean(leads.values()), min(leads, key=leads.get)
     return (
-        f"Geometric mean of {of} against the fastest peer: "
-        f"**{times(geometric_mean(leads.values()))}**. Weakest: {times(leads[weakest])} ({weakest})."
+        f"The geometric mean of the leads is **{times(mean)}**; "
+        f"the weakest is {times(leads[weakest])} ({weakest})."
     )
 
 
@@ -89,8 +85,7 @@ def descent_table(cases, product_rate):
             ]
         )
     header = ["X", "A step", "Fastest peer", "Lead", "Over reference", "Bare reads", "Product rate"]
-    builds = sorted(name for name in next(iter(cases.values())).seconds if "fastgd" in name)
-    return "\n\n".join([markdown(header, rows), *(summary(cases, build) for build in builds)])
+    return f"{markdown(header, rows)}\n\n{summary(cases)}"
 
 
 def calls_table(cases):

@@ -16,9 +16,9 @@ pytestmark = [pytest.mark.all_cores, pytest.mark.filterwarnings("ignore")]
 @pytest.fixture(scope="module")
 def client():
     options = {"host": "127.0.0.1", "dashboard_address": None}
-    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
-        with Client(cluster) as client:
-            yield client
+    cluster = LocalCluster(n_workers=2, threads_per_worker=1, **options)
+    with cluster, Client(cluster) as client:
+        yield client
 
 
 def on_workers(client, values):

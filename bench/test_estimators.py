@@ -77,11 +77,14 @@ def test_least_squares(regression, name, library, measure):
     def check(model):
         assert objective(model) <= best * (1 + GAP) + 1e-12 * y @ y
 
+    if (library, name) == ("intelex", "LinearRegression") and X.shape[1] > X.shape[0]:
+        pytest.skip("it decomposes an n x n matrix, which takes many minutes")
     best = objective(getattr(fastgd, name)().fit(X, y))
     model = getattr(module_of(library), name)()
     if sparse.issparse(X) and library != "fastgd":  # iterative, so the loosest tol that gets there
-        tols = np.geomspace(1e-2, 1e-10, 17)
-        next(t for t in tols if objective(model.set_params(tol=t).fit(X, y)) <= best * (1 + GAP))
+        for tol in np.geomspace(1e-2, 1e-10, 17):
+            if objective(model.set_params(tol=tol).fit(X, y)) <= best * (1 + GAP):
+                break
     case = f"{name}, {'sparse ' * sparse.issparse(X)}{X.shape[0]:,} x {X.shape[1]:,}"
     measure(lambda: model.fit(X, y), check, "estimators", case, library)
 

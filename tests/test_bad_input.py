@@ -45,9 +45,9 @@ HOLE = "(NaN or a missing value|infinity|a masked entry)"
 
 def refused_by(names, error, message, *arguments):
     for name in names:
+        print(name)  # shown if the test fails
         with pytest.raises(error, match=message):
             CALLS[name](*arguments)
-            pytest.fail(f"{name} raised nothing")  # noqa: PT012
 
 
 @pytest.mark.parametrize("hole", HOLES)

@@ -12,7 +12,6 @@ import fastgd
 from fastgd._kernels import supported_paths, threads
 
 
-
 def python(*arguments, cwd, **environment):
     inherited = {name: value for name, value in os.environ.items() if name != "FASTGD_SIMD"}
     result = subprocess.run(
@@ -78,5 +77,3 @@ def test_cgroup_quota(files, quota, tmp_path):
 def test_bad_thread_counts(count, error):
     with pytest.raises(error, match="n must be"):
         fastgd.set_num_threads(count)
-
-

@@ -137,6 +137,9 @@ class LossRows:
         X, centre = self.rows.X, self.task.centre
         n_rows = X.shape[0]
         theta = uncentred(parameters, centre)
+        if n_rows * theta.size * len(theta) < 10**6:  # drawing would take longer than it saves
+            curvature = self._curvature(theta, np.arange(n_rows), sample.n_matrices)
+            return np.array([kernels.gram(X, centre, None, weights) for weights in curvature])
         if sample.n_matrices == 1:
             totals = totals.mean(keepdims=True)
         candidates = _spread_rows(n_rows, 8 * sample.share)

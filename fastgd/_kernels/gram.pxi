@@ -6,6 +6,7 @@
 @cython.final
 cdef class Gram(RowJob):
     cdef Py_ssize_t size, stride
+    cdef Py_ssize_t band  # the rows of the sums that share one reading of the tile
     cdef Table target_shift
 
     cdef void run_tile(self, Rows rows, Coming coming, double* sums, Worker* worker) noexcept nogil:
@@ -13,8 +14,9 @@ cdef class Gram(RowJob):
         cdef Py_ssize_t first = 0, group
         self.source.expect(coming, max(self.size // (2 * GROUP), 1), 0, worker)
         self.read_tile(rows, tile, worker)
-        while first < self.size and self.goes_on(worker, <double>rows.count * first):
-            group = next_group(self.size - first)
+        while first < self.size and self.goes_on(worker, <double>rows.count * first * self.band):
+            group = self.size - first  # a last group of one would be slow, so share it out
+            group = min(group, self.band) if group != self.band + 1 else (group + 1) // 2
             add_product(
                 False, as_strided(Lines(tile.data, rows.count, first + group, tile.stride)),
                 Table(tile.data + first, 1, tile.stride),
@@ -49,14 +51,16 @@ def gram(
 ):
     """A.T @ diag(row_weights) @ A for A = [[X[picks], y] - shift, 1]."""
     cdef Gram job = Gram.__new__(Gram)
-    cdef Py_ssize_t i, j, n_columns = X.shape[1]
+    cdef Py_ssize_t first, i, j, n_columns = X.shape[1]
     shift = aligned(np.ascontiguousarray(shift))
     job.attach(source_of(X, picks, shift[:n_columns]), y, row_weights)
     job.size = n_columns + job.targets.count + 1
     job.target_shift = Table(table_of(shift, job.size - 1, 1).data + n_columns, 0, 1)
     job.stride = line_stride(job.size)
     # A tile fits the first-level cache if it can; if not, it is long enough to repay its sums.
-    job.source.tile_rows = min(max(TILE_VALUES * 3 // 2 // job.stride, 48), 256) & -PADDING
+    cdef Py_ssize_t fewest_rows = 48 if job.size < 200 else 96 if job.size < 1000 else 128
+    job.source.tile_rows = min(max(TILE_VALUES * 3 // 2 // job.stride, fewest_rows), 256) & -PADDING
+    job.band = GROUP * min(1 + job.size // (32 * GROUP), 16)
     job.source.row_work = (job.size + 32.0) * job.size / 3.0
     job.source.scratch_size = job.source.tile_rows * job.stride
     job.scratch_size = job.source.tile_rows * (2 * job.stride + 1)
@@ -64,8 +68,9 @@ def gram(
     job.run(job, 1)
     result = new_array(job.size, job.size)
     cdef double* out = <double*>cnp.PyArray_DATA(result)
-    for i in range(job.size):
+    for first in range(0, job.size, 16):  # a few rows at a time, as the mirror writes columns
         PyErr_CheckSignals()
-        for j in range(i + 1):
-            out[i * job.size + j] = out[j * job.size + i] = job.sums[i * job.stride + j]
+        for j in range(min(first + 16, job.size)):
+            for i in range(max(first, j), min(first + 16, job.size)):
+                out[i * job.size + j] = out[j * job.size + i] = job.sums[i * job.stride + j]
     return result

@@ -1,5 +1,6 @@
 """The small dense solves of least squares. All decide on scaled columns, so units do not matter."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -9,17 +10,22 @@ from scipy.linalg import lapack
 from fastgd._types import EPSILON, Array, Floats
 
 
+class Spectrum(NamedTuple):
+    """The singular values of X, which can take longer than the fit and so wait until asked for."""
+
+    find: Callable[[], Array]  # the largest ones
+    length: int
+
+    def values(self) -> Floats:
+        return np.concatenate([self.find(), np.zeros(self.length)])[: self.length]
+
+
 class Solution(NamedTuple):
     coef: Floats  # n x targets
     intercept: Floats
     rank: int | None = None
-    singular: Floats | None = None  # like the rank, only known without a penalty
+    spectrum: Spectrum | None = None  # like the rank, only known without a penalty
     n_iter: Array | None = None
-
-
-def padded_spectrum(values: Array, shape: tuple[int, int]) -> Floats:
-    """All min(m, n) singular values, of which these are the largest."""
-    return np.concatenate([values, np.zeros(min(shape))])[: min(shape)]
 
 
 class Cholesky(NamedTuple):
@@ -32,9 +38,9 @@ class Cholesky(NamedTuple):
         """A solve is off by about condition * EPSILON, and each refinement multiplies by that."""
         return (self.condition > 1e5) + (self.condition > 1e9)
 
-    @property
-    def root(self) -> Floats:
-        return self.upper * self.norms
+    def singular_values(self) -> Array:
+        """Those of any matrix whose Gram matrix was factored."""
+        return np.linalg.svd(self.upper * self.norms, compute_uv=False)
 
     def solve(self, right: Floats) -> Floats:
         solution: Floats = lapack.dpotrs(self.upper, right / self.norms[:, None])[0]

@@ -1,82 +1,100 @@
-"""Least squares on large sparse data: LSMR on a centred operator, so X stays sparse."""
+"""Least squares on large sparse data: conjugate gradients, with one fused pass an iteration.
+
+SciPy's LSMR took three times as long: it reads X twice an iteration, and its norms wake BLAS
+threads, which spin against the passes.
+"""
 
 import numpy as np
-from scipy.sparse.linalg import LinearOperator, lsmr
 
 from fastgd._data.rows import Rows
 from fastgd._errors import warn_unconverged
 from fastgd._kernels import kernels
 from fastgd._solvers.centred import CentredProblem
 from fastgd._solvers.factor import Solution
+from fastgd._solvers.lbfgs import dot
 from fastgd._types import Floats
 
-_TOLERANCE = 1e-10
-_OUT_OF_ITERATIONS = 7  # LSMR's code
+_TOLERANCE = 1e-10  # of the gradient on scaled columns, against the norm of the target
 
 
-class _Operator:
-    def __init__(self, problem: CentredProblem) -> None:
-        self.problem = problem
+class _Solver:
+    def __init__(self, problem: CentredProblem, max_iter: int) -> None:
+        self.problem, self.max_iter = problem, max_iter
         # Only columns far from zero need their centre subtracted before the products.
         far = problem.live & (problem.sizes > 1e3 * problem.norms)
         shift = np.where(far, problem.centre, 0.0)
-        self.X, self.offset = problem.rows.shifted(shift), problem.centre - shift
-        n_rows, n_columns = self.X.shape
-        # At zero weights, the squared loss's gradient is -Xᵀ y: so the pass multiplies by y.
-        self.factors, self.zero = np.empty(n_rows), np.zeros(n_columns + 1)
-        self.fused = kernels.FusedPass(self.X, self.factors, kernels.SQUARED_LOSS)
+        self.rows = problem.rows._replace(X=problem.rows.shifted(shift))
+        self.offset = problem.centre - shift
+        self.without_y = self.rows.squared_pass(np.zeros((1, 1)))
 
-    def times(self, coef: Floats) -> Floats:
-        bias = -float(np.einsum("i,i", self.offset, coef))
-        scores = kernels.predict(self.X, coef, kernels.IDENTITY, bias=bias)[0]
-        return scores[:, 0] * self.problem.roots
+    def _evaluate(
+        self, fused: kernels.FusedPass, alpha: float, coef: Floats
+    ) -> tuple[float, Floats]:
+        cost, (sums,) = fused.totals(np.concatenate([[-dot(self.offset, coef)], coef]))
+        return cost, (sums[1:, 0] - self.offset * sums[0, 0] + alpha * coef) * self.problem.live
 
-    def transposed_times(self, vector: Floats) -> Floats:
-        np.multiply(vector, self.problem.roots, out=self.factors)
-        sums = self.fused.totals(self.zero)[1][0][:, 0]
-        product: Floats = self.offset * sums[0] - sums[1:]
-        return product
+    def _scaling(self, alpha: float) -> Floats:
+        scaling: Floats = self.problem.live / (self.problem.norms**2 + alpha + ~self.problem.live)
+        return scaling
 
-    def improve(
-        self, coef: Floats, target: Floats, alpha: float, scale: Floats, max_iter: int
-    ) -> tuple[int, bool]:
-        """Run LSMR on the columns times scale, updating coef. Return its count and its success."""
-        n_rows, n_columns = self.X.shape
-        ridge = alpha**0.5 * scale
-        operator = LinearOperator(
-            (n_rows + n_columns, n_columns),
-            lambda x: np.concatenate([self.times(x * scale), ridge * x]),
-            lambda u: self.transposed_times(u[:n_rows]) * scale + ridge * u[n_rows:],
-            dtype=np.float64,
-        )
-        right = np.concatenate([target, np.zeros(n_columns)])
-        start = np.divide(coef, scale, out=np.zeros_like(coef), where=scale > 0)
-        found, reason, count, *_ = lsmr(
-            operator, right, 0, _TOLERANCE, _TOLERANCE, 0, max_iter, x0=start
-        )
-        coef[:] = found * scale
-        return count, reason != _OUT_OF_ITERATIONS
+    def _improve(
+        self, coef: Floats, gradient: Floats, alpha: float, goal: float, *, scaled: bool
+    ) -> int:
+        """Update coef until the squared scaled gradient is under goal. Return the iterations."""
+        scaling = self._scaling(alpha)
+        direction, last_size, first_size = np.zeros_like(coef), 1.0, dot(gradient, gradient)
+        for count in range(self.max_iter):
+            steepest = gradient * scaling
+            if dot(gradient, steepest) <= goal:
+                return count
+            steepest = steepest if scaled else gradient
+            size = dot(gradient, steepest)
+            direction = direction * (size / last_size) - steepest
+            change = self._evaluate(self.without_y, alpha, direction)[1]
+            curvature = dot(direction, change)
+            if not curvature > 0 or (not scaled and size < 1e-26 * first_size):
+                return count  # only rounding is left to follow
+            coef += direction * (size / curvature)
+            gradient, last_size = gradient + change * (size / curvature), size
+        return self.max_iter
+
+    def has_null_space(self) -> bool:
+        """Whether anything is left of random weights once they are fitted to a target of zero."""
+        live = self.problem.live
+        if np.count_nonzero(live) >= len(self.rows.y):
+            return True
+        coef = np.random.default_rng(0).standard_normal(len(live)) * np.sqrt(self._scaling(0.0))
+        cost, gradient = self._evaluate(self.without_y, 0.0, coef)
+        self._improve(coef, gradient, 0.0, _TOLERANCE**2 * cost, scaled=True)
+        return bool(np.abs(coef * self.problem.norms).max() > 1e-6)
+
+    def solve(self, target: int, alpha: float, is_singular: bool) -> tuple[Floats, int]:
+        y = self.rows.y[:, target] - self.problem.y_centre[target]
+        fused, coef = self.rows.squared_pass(y[:, None]), np.zeros(len(self.offset))
+        cost, gradient = self._evaluate(fused, alpha, coef)
+        goal, n_iter = _TOLERANCE**2 * cost, 0
+        # Unscaled steps are slower, but stay clear of the null space: the solution is the shortest.
+        # The second run starts from the true gradient, and so clears the first one's rounding.
+        for scaled in (not is_singular, True):
+            count = self._improve(coef, gradient, alpha, goal, scaled=scaled)
+            n_iter += count
+            if scaled and count == self.max_iter:
+                warn_unconverged(
+                    f"The sparse solver had not converged after {count} iterations. Use Ridge with "
+                    "a larger alpha or max_iter, or pass a dense X, which is solved directly."
+                )
+                break
+            gradient = self._evaluate(fused, alpha, coef)[1]
+        return coef, n_iter
 
 
 def solve_iteratively(
     rows: Rows, alphas: Floats, fit_intercept: bool, max_iter: int | None
 ) -> Solution:
     problem = CentredProblem(rows, fit_intercept)
-    operator, live = _Operator(problem), problem.live * 1.0
-    limit = max_iter or 10_000
-    n_targets = rows.y.shape[1]
-    coef, n_iter = np.zeros((n_targets, len(live))), np.zeros(n_targets, np.int32)
-    for index, alpha in enumerate(np.broadcast_to(alphas, n_targets)):
-        arguments = coef[index], problem.targets[:, index], alpha
-        if not alpha:
-            # Unscaled steps stay clear of the null space, which makes the solution the shortest.
-            n_iter[index], _ = operator.improve(*arguments, live, limit)
-        scale = live / np.sqrt(problem.norms**2 + alpha + (1 - live))
-        count, converged = operator.improve(*arguments, scale, limit)
-        n_iter[index] += count
-        if not converged:
-            warn_unconverged(
-                f"The sparse solver had not converged after {limit} iterations. Use Ridge with a "
-                "larger alpha or max_iter, or pass a dense X, which is solved directly."
-            )
-    return problem.solution(coef.T, n_iter=n_iter)
+    solver = _Solver(problem, max_iter or 10_000)
+    has_null_space = not alphas.all() and solver.has_null_space()
+    each_alpha = enumerate(np.broadcast_to(alphas, rows.y.shape[1]))
+    fits = [solver.solve(index, alpha, has_null_space and not alpha) for index, alpha in each_alpha]
+    coef, n_iter = zip(*fits, strict=True)
+    return problem.solution(np.column_stack(coef), n_iter=np.array(n_iter, np.int32))

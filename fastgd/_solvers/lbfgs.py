@@ -112,5 +112,6 @@ def iterate(objective: Objective, point: Point) -> Iterator[tuple[Point, Floats]
         reached = _line_search(objective, point, direction)
         if reached is None:
             return
-        history.add(point, reached)
+        if not reached.new_preconditioner:
+            history.add(point, reached)
         point = reached

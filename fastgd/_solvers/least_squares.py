@@ -5,16 +5,18 @@ ill-conditioned, the solution is refined with passes over the residuals; if they
 that, or singular, a blockwise QR takes over, which does not square the condition number.
 """
 
+import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from scipy import linalg
 
 from fastgd._data.moments import Moments, joint_moments
 from fastgd._data.rows import Data, Rows
 from fastgd._data.triangle import triangle_of
 from fastgd._errors import no_weight_error
-from fastgd._solvers.factor import Solution, cholesky, minimum_norm, padded_spectrum
+from fastgd._solvers.factor import Solution, Spectrum, cholesky, minimum_norm
 from fastgd._solvers.iterative import solve_iteratively
 from fastgd._solvers.wide import solve_wide
 from fastgd._types import Array, Floats
@@ -71,7 +73,8 @@ def _solve_tall(data: Data, alphas: Floats, fit_intercept: bool) -> Solution:
         moments.refuse_underflow(n)
     centre, gram, sizes, live = _columns(moments, n, fit_intercept)
     coef = np.zeros((n, n_targets))
-    rank, root = 0, np.zeros((0, n))
+    rank = 0
+    find_spectrum: Callable[[], Array] = functools.partial(np.zeros, 0)
     refinable: list[tuple[tuple[Array, ...], float, Callable[[Floats], Floats]]] = []
     triangle, n_refinements = None, 0
 
@@ -83,11 +86,12 @@ def _solve_tall(data: Data, alphas: Floats, fit_intercept: bool) -> Solution:
             coef[block] = factor.solve(gram[:n, n:][block])
             refinable.append((block, alpha, factor.solve))
             n_refinements = max(n_refinements, factor.n_refinements)
-            rank, root = len(live), factor.root
+            rank, find_spectrum = len(live), factor.singular_values
             continue
         if triangle is None:
             triangle = data.total(triangle_of, centre, fit_intercept).matrix
         root = triangle[:n, live]
+        find_spectrum = functools.partial(linalg.svdvals, root)
         coef[block], rank = minimum_norm(root, triangle[:n, n + targets], alpha, sizes[live])
 
     # The weighted mean of the residuals about the rounded centre.
@@ -101,8 +105,7 @@ def _solve_tall(data: Data, alphas: Floats, fit_intercept: bool) -> Solution:
     intercept = (centre[n:] - centre[:n] @ coef) + (rest[n:] - rest[:n] @ coef)
     if alphas.any():
         return Solution(coef, intercept)
-    singular = np.linalg.svd(root, compute_uv=False)
-    return Solution(coef, intercept, rank, padded_spectrum(singular, data.shape))
+    return Solution(coef, intercept, rank, Spectrum(find_spectrum, min(data.shape)))
 
 
 def _gradient(rows: Rows, theta: Floats, centre: Floats) -> Floats:

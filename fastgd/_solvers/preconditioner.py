@@ -61,24 +61,25 @@ def from_diagonals(diagonals: Floats, penalties: Floats, free: Array) -> Precond
 
 
 def _inverse(values: Floats, free: Array) -> Floats:
-    return np.divide(1.0, values, out=np.zeros_like(values), where=free & (values > 1e-290))
+    inverse: Floats = free / np.where(values > 1e-290, values, np.inf)
+    return inverse
 
 
 def from_hessians(
     hessians: Floats, diagonals: Floats, penalties: Floats, free: Array
 ) -> Preconditioner:
     """Factor the sampled Hessians, which this overwrites. A single one serves all the outputs."""
-    shares = np.ones((len(diagonals), 1))
+    shares: Floats | float = 1.0
     if len(hessians) < len(diagonals):
         shares = np.maximum(diagonals[:, -1:] / max(diagonals[:, -1].mean(), 1e-290), 1e-3)
         diagonals = diagonals.mean(axis=0, keepdims=True)
     # A sample misjudges rare columns. Bring those within a factor of 2 of their exact diagonal,
     # and leave the others alone: any noise added to them would drown the small eigenvalues.
     exact = np.maximum(diagonals, 0.0)
-    sampled = np.einsum("kii->ki", hessians)
-    shrink = np.sqrt(np.minimum(2 * exact * _inverse(sampled, free), 1.0))
-    scales = np.sqrt(_inverse(np.clip(sampled, exact / 2, 2 * exact) + penalties, free))
-    shrink *= scales
+    sampled = hessians.diagonal(axis1=1, axis2=2)
+    ratios = np.minimum(2 * exact * _inverse(sampled, free), 1.0)
+    scales = np.sqrt(_inverse(np.maximum(sampled * ratios, exact / 2) + penalties, free))
+    shrink = np.sqrt(ratios) * scales
     hessians *= shrink[:, :, None]
     hessians *= shrink[:, None, :]
     factors, out_scales = kernels.Factors(hessians), scales / shares

@@ -12,7 +12,7 @@ from scipy import linalg
 from fastgd._data.rows import Rows
 from fastgd._data.triangle import as_dense, slabs, stacked_triangle
 from fastgd._solvers.centred import CentredProblem
-from fastgd._solvers.factor import Solution, cholesky, padded_spectrum
+from fastgd._solvers.factor import Solution, Spectrum, cholesky
 from fastgd._types import EPSILON, Floats
 
 
@@ -20,8 +20,9 @@ class _Dual:
     def __init__(self, rows: Rows, fit_intercept: bool) -> None:
         self.problem = CentredProblem(rows, fit_intercept)
         self.X = rows.X if rows.is_dense else rows.X.tocsc()
-        self.kept = np.flatnonzero(self.problem.roots)
-        self.roots = self.problem.roots[self.kept]
+        weights = np.ones(len(rows.y)) if rows.weights is None else rows.weights
+        self.kept = np.flatnonzero(weights)
+        self.roots = np.sqrt(weights[self.kept])
         self.fit_intercept = fit_intercept
 
     def blocks(self) -> Iterator[tuple[slice, Floats]]:
@@ -80,7 +81,7 @@ class _Dual:
 
 def solve_wide(rows: Rows, alphas: Floats, fit_intercept: bool) -> Solution:
     dual = _Dual(rows, fit_intercept)
-    targets = dual.problem.targets[dual.kept]
+    targets = (rows.y[dual.kept] - dual.problem.y_centre) * dual.roots[:, None]
     coef = np.empty((rows.X.shape[1], targets.shape[1]))
     for alpha in np.unique(alphas):
         chosen = np.broadcast_to(alphas == alpha, targets.shape[1])
@@ -88,7 +89,12 @@ def solve_wide(rows: Rows, alphas: Floats, fit_intercept: bool) -> Solution:
     if alphas.any():
         return dual.problem.solution(coef)
     if "spectrum" in vars(dual):
-        values = dual.spectrum[0]
+        find: Callable[[], Floats] = dual.spectrum[0].copy
     else:
-        values = np.sqrt(linalg.eigvalsh(dual.gram, check_finite=False)[::-1][:rank].clip(0))
-    return dual.problem.solution(coef, rank, padded_spectrum(values, rows.X.shape))
+        find = functools.partial(_roots_of_eigenvalues, dual.gram, rank)
+    return dual.problem.solution(coef, rank, Spectrum(find, min(rows.X.shape)))
+
+
+def _roots_of_eigenvalues(gram: Floats, count: int) -> Floats:
+    roots: Floats = np.sqrt(linalg.eigvalsh(gram, check_finite=False)[::-1][:count].clip(0))
+    return roots

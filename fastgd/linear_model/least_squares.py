@@ -11,7 +11,7 @@ from fastgd._data.r2 import Errors, prediction_errors
 from fastgd._data.rows import Rows
 from fastgd._ingest import as_data
 from fastgd._kernels import kernels
-from fastgd._solvers.factor import Solution
+from fastgd._solvers.factor import Solution, Spectrum
 from fastgd._solvers.least_squares import solve
 from fastgd._types import Floats, UserData
 from fastgd.linear_model._base import LinearModel, require_one_of
@@ -72,7 +72,7 @@ class Ridge(_LeastSquares):
     intercept_ : float for a flat y, else ndarray of shape (targets,)
     n_iter_ : ndarray of shape (targets,)
         A direct solve counts as 1.
-    solver_ : {"direct", "lsmr"}
+    solver_ : {"direct", "sparse_cg"}
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n,), if X had string column names
 
@@ -114,7 +114,9 @@ class Ridge(_LeastSquares):
             attributes["coef_"] = attributes["coef_"].ravel()
         is_direct = solution.n_iter is None
         n_iter = np.ones(solution.coef.shape[1], np.int32) if is_direct else solution.n_iter
-        self._store({**attributes, "n_iter_": n_iter, "solver_": "direct" if is_direct else "lsmr"})
+        self._store(
+            {**attributes, "n_iter_": n_iter, "solver_": "direct" if is_direct else "sparse_cg"}
+        )
         return self
 
 
@@ -138,7 +140,7 @@ class LinearRegression(_LeastSquares):
     rank_ : int, or None for large sparse X
         The rank of the centred X, decided on scaled columns.
     singular_ : ndarray of shape (min(m, n),), or None for large sparse X
-        The singular values of the centred X.
+        The singular values of the centred X, computed on first use.
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n,), if X had string column names
 
@@ -148,6 +150,8 @@ class LinearRegression(_LeastSquares):
     >>> model.coef_
     array([2.])
     """
+
+    _singular: Spectrum | Floats | None
 
     def __init__(
         self,
@@ -167,5 +171,17 @@ class LinearRegression(_LeastSquares):
     def fit(self, X: UserData, y: UserData, sample_weight: UserData = None) -> Self:
         """Fit to X of shape (m, n), y of shape (m,) or (m, targets), and optional weights."""
         solution, attributes = self._solve(X, y, sample_weight, np.zeros(1), None)
-        self._store({**attributes, "rank_": solution.rank, "singular_": solution.singular})
+        self._store({**attributes, "rank_": solution.rank, "_singular": solution.spectrum})
         return self
+
+    @property
+    def singular_(self) -> Floats | None:
+        """The singular values, computed on first use."""
+        if isinstance(self._singular, Spectrum):
+            self._singular = self._singular.values()
+        return self._singular
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle holds the singular values, not the means to find them."""
+        fitted = {"_singular": self.singular_} if hasattr(self, "_singular") else {}
+        return {**super().__getstate__(), **fitted}

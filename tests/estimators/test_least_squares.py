@@ -53,11 +53,21 @@ def test_large_sparse_data(shape, alpha, fit_intercept, rng):
     X[:, 3] = X[:, 1] - X[:, 2]
     y, weights = rng.normal(size=(len(X), 2)), rng.uniform(0.5, 2, len(X))
     model = model_for(alpha, fit_intercept=fit_intercept).fit(sparse.csr_array(X), y, weights)
-    assert getattr(model, "solver_", "lsmr") == "lsmr"
+    assert getattr(model, "solver_", "sparse_cg") == "sparse_cg"
     assert getattr(model, "rank_", None) is None
     coef, intercept = by_svd(X, y, alpha, weights, fit_intercept)
     assert_allclose(model.coef_, coef, atol=1e-6)
     assert_allclose(model.intercept_, intercept, atol=1e-5)
+
+
+@pytest.mark.parametrize("is_singular", [False, True])
+def test_large_sparse_data_in_any_units(is_singular, rng):
+    X = sparse.random_array((4000, 700), density=0.005, rng=rng).toarray()
+    X[:, 1] = X[:, 0] if is_singular else X[:, 1]
+    y, units = rng.normal(size=4000), 10.0 ** rng.integers(-6, 7, 700)
+    scaled = sparse.csr_array(X * units)
+    expected = LinearRegression().fit(X, y).predict(X)
+    assert_allclose(LinearRegression().fit(scaled, y).predict(scaled), expected, atol=1e-6)
 
 
 def test_the_sparse_solver_warns_when_it_runs_out(rng):
