@@ -44,10 +44,11 @@ class OnDask(NamedTuple):
     def total(self, function: Callable[..., Sum], *arguments: Any) -> Sum:
         run = _task(_run_steps, self.check, (*self.steps, (function, arguments)))
         sums = [run(chunk.first_row, *chunk.pieces) for chunk in self.chunks]
-        while len(sums) > 1:
+        while len(sums) > _FAN_IN:
             groups = range(0, len(sums), _FAN_IN)
             sums = [_task(_add)(*sums[first : first + _FAN_IN]) for first in groups]
-        result: Sum = sums[0].compute(scheduler=self.scheduler, optimize_graph=False)
+        # The last few are added here, which saves a hop through the scheduler.
+        result: Sum = _add(*dask.compute(*sums, scheduler=self.scheduler, optimize_graph=False))
         if isinstance(result, BadValueError):
             raise result
         return result

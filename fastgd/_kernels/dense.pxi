@@ -237,10 +237,19 @@ cdef class DenseSource(Source):
 
 
 cdef Strided squares_of(Strided panel, double* out, Py_ssize_t stride) noexcept nogil:
-    cdef Py_ssize_t line, i
-    if panel.data != <char*>out:
+    cdef Strided squares = as_strided(Lines(out, panel.count, panel.length, stride))
+    cdef Py_ssize_t _line, at, whole = panel.length & -LANES
+    cdef Vec values
+    if panel.item_size != 8:
         widen(panel, out, stride)
-    for line in range(panel.count):
-        for i in range(line * stride, line * stride + panel.length):
-            out[i] *= out[i]
-    return as_strided(Lines(out, panel.count, panel.length, stride))
+        panel = squares
+    for _line in range(panel.count):
+        for at in range(whole // LANES):
+            values = load(<double*>panel.data + at * LANES)
+            store(out + at * LANES, values * values)
+        if whole < panel.length:
+            values = load_first(<double*>panel.data + whole, panel.length - whole)
+            store(out + whole, values * values)
+        panel.data += panel.stride
+        out += stride
+    return squares

@@ -107,7 +107,17 @@ class LogisticFit:
             if point.cost < self.cold_cost:
                 return point
             self.budget.n_passes = 0
-        return self._evaluate(self.cold.ravel(), True)
+        cold = self._evaluate(self.cold.ravel(), True)
+        return cold._replace(new_preconditioner=lambda: self._first_preconditioner(cold))
+
+    def _first_preconditioner(self, cold: Point) -> Preconditioner:
+        """For two normal classes, the optimum is the first Newton step over 1 - R squared."""
+        assert cold.new_preconditioner
+        precondition = cold.new_preconditioner()
+        if not self.has_factor or self.shape[0] > 1:
+            return precondition
+        explained = dot(cold.gradient, precondition(cold.gradient)) / self.weight
+        return lambda vector: precondition(vector) / (1 - min(explained, 0.5))
 
     def _gap(self, point: Point, step: Floats) -> float:
         """An estimate of how far the cost is above its minimum."""
