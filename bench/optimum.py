@@ -42,6 +42,8 @@ class Problem:
             with warnings.catch_warnings(action="ignore"):
                 model = fit_at(tol)
             seconds = time.perf_counter() - start
+            if seconds > max(3 * self.best_peer_seconds, 2.0):
+                pytest.skip("several times as slow as another peer")
             if self.gap(model) <= GAP:
                 self.best_peer_seconds = min(self.best_peer_seconds, seconds)
                 return functools.partial(fit_at, tol)

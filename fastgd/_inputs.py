@@ -4,6 +4,7 @@ X is not searched for NaN here: the kernels meet it anyway, and a separate pass 
 time of a call. Some phrases in the messages are those that scikit-learn's estimator checks expect.
 """
 
+import datetime
 import math
 import numbers
 import sys
@@ -36,9 +37,9 @@ def as_array(values: UserData, name: str) -> Array:
         return values
     if is_sparse(values) or is_dask(values):
         kind = "a Dask collection" if is_dask(values) else "a sparse matrix"
+        others = ", or use fastgd.LogisticRegression, Ridge or LinearRegression" * (name == "X")
         raise TypeError(
-            f"{name} is {kind}, which this call does not take. Use fastgd.LogisticRegression, "
-            "Ridge or LinearRegression, which take such an X, or pass a dense array in memory."
+            f"{name} is {kind}, which this call cannot take. Pass a dense array in memory{others}."
         )
     if isinstance(values, np.ndarray) and np.ma.is_masked(values):
         raise BadValueError(name, "a masked entry", first_position(np.ma.getmaskarray(values)))
@@ -84,7 +85,12 @@ def is_missing(value: object) -> bool:
 
 def _unbox(boxed: Array, name: str) -> Floats:
     kinds = set(map(type, boxed.flat))
-    refused = (str, bytes, complex, np.complexfloating, np.datetime64, np.timedelta64)
+    if not boxed.ndim and not isinstance(boxed.item(), numbers.Number):
+        raise TypeError(
+            f"{name} must be an array or a frame in memory, not a {kinds.pop().__name__}."
+        )
+    dates = (datetime.date, datetime.timedelta, np.datetime64, np.timedelta64)
+    refused = (str, bytes, complex, np.complexfloating, *dates)
     if any(issubclass(kind, refused) for kind in kinds):
         at = first_position(np.vectorize(lambda value: isinstance(value, refused))(boxed))
         raise ValueError(

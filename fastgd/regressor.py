@@ -146,6 +146,7 @@ class Regressor:
             if _inputs.is_dask(X):
                 return predict_lazily(copy.deepcopy(self).predict, X)
             X = _inputs.as_numbers(X, "X")
+            X = X if X.ndim else X.reshape(1, 1)
         rows = X[None] if X.ndim == 1 else _inputs.as_matrix(X)
         _inputs.check_width(rows, len(weights), "Regressor")
         result, finite = kernels.predict(
@@ -205,6 +206,14 @@ class Regressor:
         from sklearn.utils import RegressorTags, Tags, TargetTags
 
         return Tags("regressor", TargetTags(required=True), regressor_tags=RegressorTags())
+
+    def get_metadata_routing(self) -> Any:
+        """Tell scikit-learn that no weights are wanted: ``Pipeline.score`` always offers them."""
+        from sklearn.utils.metadata_routing import MetadataRequest
+
+        request = MetadataRequest(owner=self)
+        request.score.add_request(param="sample_weight", alias=None)
+        return request
 
     def __repr__(self) -> str:
         arguments = ", ".join(f"{name}={value!r}" for name, value in self.get_params().items())

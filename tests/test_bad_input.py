@@ -100,13 +100,21 @@ def test_a_hole_in_X_is_found_with_no_steps_or_no_weight():
         (X.astype(str), r"X must hold numbers.*\(400, 3\)"),
         (pd.DataFrame({"a": Y, "b": Y, "town": "Oslo"}), r"X must hold real.*'Oslo'.*\(0, 2\)"),
         (X.astype("datetime64[s]"), "X must hold numbers.*datetime64"),
+        (
+            pd.DataFrame({"a": Y, "b": pd.Timestamp(0), "c": Y}),
+            r"X must hold real.*Timestamp.*\(0, 1\)",
+        ),
         (X + 0j, "Complex data not supported: X"),
         ([[1, 2, 3], [1, 2]], "X must have rows of equal length"),
     ],
-    ids=["empty", "3-D", "text", "text column", "dates", "complex", "ragged"],
+    ids=["empty", "3-D", "text", "text column", "dates", "date column", "complex", "ragged"],
 )
 def test_X_of_the_wrong_kind(values, message):
     refused_by(CALLS, ValueError, message, values, Y[: len(values)])
+
+
+def test_a_lazy_frame():
+    refused_by(DROP_IN, TypeError, "in memory, not a LazyFrame", pl.LazyFrame(X), Y)
 
 
 def test_a_flat_X():

@@ -8,6 +8,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import config_context
 from sklearn.base import clone, is_regressor
 from sklearn.datasets import load_diabetes, load_digits
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
@@ -208,3 +209,15 @@ def test_works_with_scikit_learn():
     assert search.score(RAW, Y) > 0.5
     with pytest.raises(ValueError, match="rate"):
         model.set_params(rate=1)
+
+
+def test_a_pipeline_scores_with_metadata_routing():
+    X, y = [[1], [2], [3], [4]], [3, 5, 7, 9]
+    with config_context(enable_metadata_routing=True):
+        pipeline = make_pipeline(StandardScaler(), Regressor(tol=1e-9, seed=0)).fit(X, y)
+        assert pipeline.score(X, y) == pytest.approx(1)
+
+
+def test_a_scalar_is_a_row_of_one_column():
+    model = Regressor(tol=1e-14, seed=0).fit([[1], [2], [3], [4]], [3, 5, 7, 9])
+    assert model.predict(5.0) == pytest.approx([11], 1e-4)

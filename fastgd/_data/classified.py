@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastgd._data.moments import Moments, column_moments
+from fastgd._data.moments import Moments, column_moments, few_rows_sorted
 from fastgd._data.rows import Rows
 from fastgd._kernels import kernels
 from fastgd._labels import code_dtype, find_classes, refuse_measurements
@@ -35,8 +35,23 @@ class Survey(NamedTuple):
     class_totals: Floats  # of the row weights
     least_weight: float  # of the rows that have any
     columns: Moments
+    bulk: Floats  # each column's low and high value, outliers aside
     n_stored: int
     is_dense: bool
+
+    @property
+    def bulk_squares(self) -> Floats:
+        """The squared width of the bulk where outliers dwarf it, and infinity in other columns."""
+        width = self.bulk[1] - self.bulk[0]
+        squares = np.where(width > 0, width**2, 1.0)  # as for a column of zeros and a few ones
+        return np.where(1e6 * self.columns.weight * squares < self.columns.squares, squares, np.inf)
+
+    @property
+    def centre(self) -> Floats:
+        """The mean, unless outliers drag it from the other rows, which would then look constant."""
+        mean, low = self.columns.mean, self.bulk[0]
+        is_near = (low - mean) ** 2 * self.columns.weight < self.columns.squares
+        return np.where(is_near & (self.bulk_squares < np.inf), low, mean)
 
     def __add__(self, other: "Survey") -> "Survey":  # type: ignore[override]
         classes, codes = find_classes(np.concatenate([self.classes, other.classes]))
@@ -46,6 +61,7 @@ class Survey(NamedTuple):
             totals.astype(np.float64),
             min(self.least_weight, other.least_weight),
             self.columns + other.columns,
+            self.bulk if self.columns.weight >= other.columns.weight else other.bulk,
             self.n_stored + other.n_stored,
             self.is_dense,
         )
@@ -55,7 +71,9 @@ def survey(part: Numbered) -> Survey:
     rows, weights = part.rows, part.rows.weights
     least = 1.0 if weights is None else float(weights.min(where=weights > 0, initial=np.inf))
     totals = np.bincount(rows.y, weights).astype(np.float64)
-    return Survey(part.classes, totals, least, column_moments(rows), rows.X.size, rows.is_dense)
+    columns, few = column_moments(rows), few_rows_sorted(rows.X, 9)
+    bulk = few[[len(few) // 3, -1 - len(few) // 3]]
+    return Survey(part.classes, totals, least, columns, bulk, rows.X.size, rows.is_dense)
 
 
 class Task(NamedTuple):

@@ -72,12 +72,17 @@ def from_gram(n_rows: int, origin: Floats, gram: Floats) -> Moments:
     return centred(n_rows, origin, float(gram[-1, -1]), gram[-1, :-1], gram[:-1, :-1])
 
 
+def few_rows_sorted(X: Matrix, count: int) -> Floats:
+    """Up to count rows from all over X, with each column sorted."""
+    few = X[:: -(-X.shape[0] // count)]
+    return np.sort(few if isinstance(few, np.ndarray) else few.toarray(), axis=0).astype(np.float64)
+
+
 def _typical_row(X: Matrix) -> Floats:
     if not isinstance(X, np.ndarray):
         return np.zeros(X.shape[1])
-    n_picked = 9 if X.shape[1] < 10_000 else 3
-    few = np.sort(X[:: -(-len(X) // n_picked)], axis=0)
-    median: Floats = few[len(few) // 2].astype(np.float64)
+    few = few_rows_sorted(X, 9 if X.shape[1] < 10_000 else 3)
+    median: Floats = few[len(few) // 2]
     return median
 
 

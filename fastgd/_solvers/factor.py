@@ -75,12 +75,32 @@ def minimum_norm(matrix: Floats, right: Floats, alpha: float, sizes: Floats) -> 
     left, values, directions = linalg.svd(matrix / norms, full_matrices=False, check_finite=False)
     noise = EPSILON * (8 * np.linalg.norm(directions * (sizes / norms), axis=1) + n * values[0])
     kept = values > noise
-    solution = directions[kept].T @ (left[:, kept].T @ right / values[kept, None]) / norms[:, None]
+
+    def solve(target: Floats) -> Floats:
+        scaled = directions[kept].T @ (left[:, kept].T @ target / values[kept, None])
+        unscaled: Floats = scaled / norms[:, None]
+        return unscaled
+
+    solution = solve(right)
     if not kept.all():
-        # Shortest means in the columns' own units. There, the rounding of a null direction along a
-        # tiny column would outweigh its real entries, so clear it first.
-        null = directions[~kept].T
-        null[np.linalg.norm(null, axis=1) < 1e3 * noise[~kept].min().clip(max=1e-9)] = 0.0
-        basis = linalg.qr(null / norms[:, None], mode="economic", check_finite=False)[0]
-        solution -= basis @ (basis.T @ solution)
+        # Shortest means in the columns' own units.
+        null = _separate(directions[~kept], norms, noise[~kept].min()) / norms[:, None]
+        null /= np.linalg.norm(null, axis=0)
+        for _ in range(2):  # the first solution can be far longer than the shortest, and cancel
+            solution -= null @ linalg.lstsq(null, solution, check_finite=False)[0]
+            solution += solve(right - matrix @ solution)
     return solution, int(kept.sum())
+
+
+def _separate(directions: Floats, norms: Floats, noise: float) -> Floats:
+    """The null directions as columns, each expressing one column of X by larger ones.
+
+    In the columns' own units, rounding along a tiny column would outweigh the real entries.
+    """
+    logs = np.log(norms / norms.min())
+    # Favour small columns as pivots, but by no more than 1e6, or rounding would be chosen.
+    favour = np.exp(-logs * 14 / max(logs.max(), 14))
+    _, order = linalg.qr(directions * favour, mode="r", pivoting=True, check_finite=False)
+    basis: Array = np.linalg.solve(directions[:, order[: len(directions)]], directions).T
+    basis[np.abs(basis) < 1e2 * min(noise, 1e-9) * np.abs(basis).max(axis=0)] = 0.0
+    return basis

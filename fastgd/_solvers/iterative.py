@@ -7,7 +7,6 @@ threads, which spin against the passes.
 import numpy as np
 
 from fastgd._data.rows import Rows
-from fastgd._errors import warn_unconverged
 from fastgd._kernels import kernels
 from fastgd._solvers.centred import CentredProblem
 from fastgd._solvers.factor import Solution
@@ -68,33 +67,32 @@ class _Solver:
         self._improve(coef, gradient, 0.0, _TOLERANCE**2 * cost, scaled=True)
         return bool(np.abs(coef * self.problem.norms).max() > 1e-6)
 
-    def solve(self, target: int, alpha: float, is_singular: bool) -> tuple[Floats, int]:
+    def solve(self, target: int, alpha: float, is_singular: bool) -> tuple[Floats, int, bool]:
+        """The weights, the count of iterations, and whether they converged."""
         y = self.rows.y[:, target] - self.problem.y_centre[target]
         fused, coef = self.rows.squared_pass(y[:, None]), np.zeros(len(self.offset))
         cost, gradient = self._evaluate(fused, alpha, coef)
-        goal, n_iter = _TOLERANCE**2 * cost, 0
+        goal, n_iter, converged = _TOLERANCE**2 * cost, 0, True
         # Unscaled steps are slower, but stay clear of the null space: the solution is the shortest.
         # The second run starts from the true gradient, and so clears the first one's rounding.
         for scaled in (not is_singular, True):
-            count = self._improve(coef, gradient, alpha, goal, scaled=scaled)
-            n_iter += count
-            if scaled and count == self.max_iter:
-                warn_unconverged(
-                    f"The sparse solver had not converged after {count} iterations. Use Ridge with "
-                    "a larger alpha or max_iter, or pass a dense X, which is solved directly."
-                )
-                break
+            n_iter += self._improve(coef, gradient, alpha, goal, scaled=scaled)
             gradient = self._evaluate(fused, alpha, coef)[1]
-        return coef, n_iter
+            converged &= dot(gradient, gradient * self._scaling(alpha)) <= 100 * goal
+            if scaled and n_iter >= self.max_iter:
+                break
+        return coef, n_iter, converged
 
 
 def solve_iteratively(
     rows: Rows, alphas: Floats, fit_intercept: bool, max_iter: int | None
-) -> Solution:
+) -> tuple[Solution, bool]:
+    """The solution, and whether it converged."""
     problem = CentredProblem(rows, fit_intercept)
     solver = _Solver(problem, max_iter or 10_000)
     has_null_space = not alphas.all() and solver.has_null_space()
     each_alpha = enumerate(np.broadcast_to(alphas, rows.y.shape[1]))
     fits = [solver.solve(index, alpha, has_null_space and not alpha) for index, alpha in each_alpha]
-    coef, n_iter = zip(*fits, strict=True)
-    return problem.solution(np.column_stack(coef), n_iter=np.array(n_iter, np.int32))
+    coef, n_iter, converged = zip(*fits, strict=True)
+    solution = problem.solution(np.column_stack(coef), n_iter=np.array(n_iter, np.int32))
+    return solution, all(converged)

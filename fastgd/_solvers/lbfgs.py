@@ -76,20 +76,27 @@ class _History:
 
 def _line_search(objective: Objective, start: Point, direction: Floats) -> Point | None:
     slope, length = dot(start.gradient, direction), 1.0
-    for attempt in range(40 if slope < 0 else 0):
+    best, short, long = None, 0.0, 1.0
+    for attempt in range(60 if slope < 0 else 0):
         trial = objective(start.position + length * direction, attempt == 0)
         rise = trial.cost - start.cost
-        if not math.isfinite(rise):
-            length *= 0.01
-            continue
-        end_slope = dot(trial.gradient, direction)
+        end_slope = dot(trial.gradient, direction) if math.isfinite(rise) else math.nan
         # Near the optimum the costs differ by less than their rounding; the slopes still tell.
-        if rise <= 1e-4 * length * slope or (
-            rise <= 1e-12 * start.cost and end_slope < -0.9 * slope
-        ):
-            return trial
-        length *= min(max(_lowest_point(slope, end_slope, rise / length), 0.01), 0.6)
-    return None
+        is_level = rise <= 1e-12 * start.cost and end_slope < -0.9 * slope
+        if rise <= 1e-4 * length * slope or is_level:
+            if not attempt or end_slope > 0.9 * slope:
+                return trial
+            # Still as steep, with a wall ahead: only a step up to it teaches its curvature.
+            best, short = trial, length
+        else:
+            long = length
+        if best is not None:
+            length = (short + long) / 2
+        elif math.isfinite(rise):
+            length *= min(max(_lowest_point(slope, end_slope, rise / length), 0.01), 0.6)
+        else:
+            length *= 0.01
+    return best
 
 
 def _lowest_point(slope: float, end_slope: float, mean_slope: float) -> float:
@@ -100,15 +107,15 @@ def _lowest_point(slope: float, end_slope: float, mean_slope: float) -> float:
     return 1.0 - (end_slope + root - bend) / divisor if 0 < divisor < math.inf else 0.1
 
 
-def iterate(objective: Objective, point: Point) -> Iterator[tuple[Point, Floats]]:
-    """Yield each point, this one first, with its next step, until no step lowers the cost."""
+def iterate(objective: Objective, point: Point) -> Iterator[tuple[Point, Floats, Preconditioner]]:
+    """Yield each point, from this one, with its next step and preconditioner, while costs fall."""
     history = _History(len(point.position))
     while True:
         if point.new_preconditioner:
             precondition = point.new_preconditioner()
             history.n_added = 0  # the old pairs describe the curvature that was just replaced
         direction = history.direction(point.gradient, precondition)
-        yield point, direction
+        yield point, direction, precondition
         reached = _line_search(objective, point, direction)
         if reached is None:
             return

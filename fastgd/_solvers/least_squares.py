@@ -15,11 +15,17 @@ from scipy import linalg
 from fastgd._data.moments import Moments, joint_moments
 from fastgd._data.rows import Data, Rows
 from fastgd._data.triangle import triangle_of
-from fastgd._errors import no_weight_error
+from fastgd._errors import no_weight_error, warn_unconverged
 from fastgd._solvers.factor import Solution, Spectrum, cholesky, minimum_norm
 from fastgd._solvers.iterative import solve_iteratively
 from fastgd._solvers.wide import solve_wide
 from fastgd._types import Array, Floats
+
+_LARGEST_FALLBACK = 4000  # rows or columns; a direct solve of more would take many minutes
+_UNCONVERGED = (
+    "The sparse solver did not converge: the weights may not be the optimum, or not the shortest "
+    "of several. Scale the columns, use Ridge with a larger alpha or max_iter, or pass a dense X."
+)
 
 
 def solve(data: Data, alphas: Floats, fit_intercept: bool, max_iter: int | None) -> Solution:
@@ -33,7 +39,12 @@ def solve(data: Data, alphas: Floats, fit_intercept: bool, max_iter: int | None)
         # Some hundreds of sparse passes, against the dense products of the direct methods.
         side = min(n_rows, n_columns)
         if not rows.is_dense and n_rows * n_columns * side > 1e9 + 2e4 * rows.X.size:
-            return solve_iteratively(rows, alphas, fit_intercept, max_iter)
+            solution, converged = solve_iteratively(rows, alphas, fit_intercept, max_iter)
+            if converged:
+                return solution
+            if max_iter or side > _LARGEST_FALLBACK:
+                warn_unconverged(_UNCONVERGED)
+                return solution
         if n_columns > max(n_rows, 64):
             return solve_wide(rows, alphas, fit_intercept)
     return _solve_tall(data, alphas, fit_intercept)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fastgd._data.classified import LossRows, Survey, Task, uncentred
+from fastgd._data.classified import LossRows, Sample, Survey, Task, uncentred
 from fastgd._data.rows import Data
 from fastgd._errors import warn_unconverged
 from fastgd._solvers import lbfgs, preconditioner
@@ -16,6 +16,7 @@ from fastgd._solvers.lbfgs import Point, Preconditioner, dot
 from fastgd._types import Array, Floats
 
 _MARGIN = 100  # an estimate of the gap must be this much smaller than a proven bound on it
+_ROUNDING = 1e-20  # a relative gap near which the gradient is lost in rounding
 _NO_OPTIMUM = (
     "The classes can be separated, so without a penalty no optimum exists: the weights would "
     "grow for ever. The fit stopped at finite weights. Use a finite C."
@@ -42,13 +43,14 @@ class LogisticFit:
         self.shape = (len(totals) if len(totals) > 2 else 1, n_columns + 1)
         self.penalty = penalty
         self.penalties = np.append(np.full(n_columns, penalty), 0.0)
+        self.bulk_squares = np.append(survey.bulk_squares, np.inf)
         self.free = np.ones(n_columns + 1, bool)
         self.cold = np.zeros(self.shape)
         self.centre, shift = np.zeros(n_columns), None
         if not penalty:
             columns.refuse_underflow(n_columns)
         if fit_intercept:
-            self.centre = columns.mean
+            self.centre = survey.centre
             self.free[:-1] = ~columns.is_constant()
             far = self.free[:-1] & (self.centre**2 * (columns.weight / 1e6) > columns.squares)
             shift = np.where(far, self.centre, 0.0) if far.any() else None
@@ -65,6 +67,7 @@ class LogisticFit:
         self.data = data.map(LossRows, task, in_memory and survey.n_stored < 2**19)
         self.budget = preconditioner.Budget(survey, self.shape[0], in_memory)
         self.has_factor = False
+        self.diagonals: list[Floats] = []  # of the Hessian, at the last two new preconditioners
         self.costs: list[float] = []
         self.position = self.cold.ravel()
 
@@ -81,6 +84,7 @@ class LogisticFit:
 
         def new_preconditioner() -> Preconditioner:
             assert isinstance(diagonals, np.ndarray)
+            self.diagonals = [*self.diagonals[-1:], diagonals]
             self.has_factor = isinstance(hessians, np.ndarray)
             if isinstance(hessians, np.ndarray):
                 solve = preconditioner.from_hessians(hessians, diagonals, self.penalties, self.free)
@@ -122,19 +126,47 @@ class LogisticFit:
     def _gap(self, point: Point, step: Floats) -> float:
         """An estimate of how far the cost is above its minimum."""
         gap = abs(dot(point.gradient, step)) / 2
-        if not self.has_factor:
+        if self.has_factor:
+            # The estimate can be low by the condition number, which goes as the iterations squared.
+            gap *= max(len(self.costs) / 10, 1.0) ** 2
+        else:
             # A diagonal can miss a shallow valley; the penalty bounds how deep that can be.
             gradient = point.gradient.reshape(self.shape)[:, :-1].ravel()
             bound = dot(gradient, gradient) / (2 * self.penalty) if self.penalty else math.inf
-            gap = min(max(gap, bound / _MARGIN), gap * 1e4)
+            gap = min(max(gap, bound / _MARGIN), gap * 1e8)
         # Slow progress shows that the preconditioner, and so the estimate, is poor.
         recent = self.costs[-1 - len(self.costs) // 8] - point.cost
         return max(gap, recent / _MARGIN if recent > 1e-13 * point.cost else 0.0)
 
+    def _has_settled(self, point: Point, gap: float, tol: float) -> bool:
+        """Whether the curvature has stopped falling; if not, have it taken afresh.
+
+        An outlier on the right side holds most of its column's curvature, which fades as the fit
+        goes on. Until it has, the cost looks flat however much the other rows have to gain.
+        """
+        gradient = point.gradient.reshape(self.shape)
+        unbounded = gradient**2 > self.penalties * (20 * tol * tol * point.cost)
+        # Where classes separate it falls for ever, so stop while the step can still show that.
+        is_exhausted = point.new_preconditioner and gap < (_ROUNDING if self.penalty else 1e-13)
+        if is_exhausted or not unbounded[:, :-1].any():
+            return True
+        if (with_outliers := self.bulk_squares < np.inf).any():
+            ordinary = self.diagonals[-1][:, -1:] * self.bulk_squares[with_outliers] + self.penalty
+            if (gradient[:, with_outliers] ** 2 > ordinary * (2 * tol * tol * point.cost)).any():
+                return False  # at the curvature of its other rows, a column has far to go
+        before = self.diagonals[0 if point.new_preconditioner else -1]
+        now: Floats | float = self.diagonals[-1]
+        if not point.new_preconditioner:
+            parameters = point.position.reshape(self.shape)
+            now = self.data.total(LossRows.sums, parameters, Sample(0)).diagonals
+        has_fallen = bool((unbounded & (now + self.penalties < 0.7 * before)).any())
+        self.budget.is_urgent = has_fallen
+        return not has_fallen
+
     def steps(self, start: Floats | None, tol: float, max_iter: int) -> Iterator[None]:
         """Yield after each iteration, until the relative gap is under tol squared, or warn."""
         least_gap, n_idle = math.inf, 0
-        for point, step in lbfgs.iterate(self._evaluate, self._first_point(start)):
+        for point, step, precondition in lbfgs.iterate(self._evaluate, self._first_point(start)):
             self.position = point.position
             self.costs.append(point.cost)
             if len(self.costs) > 1:
@@ -143,15 +175,21 @@ class LogisticFit:
             if not self.penalty and point.cost < 0.01 * self.least_weight:
                 return warn_unconverged(_NO_OPTIMUM)
             gap = self._gap(point, step) / max(point.cost, 1e-300)
+            if gap <= tol * tol:  # one wall of curvature can shrink the whole step, but not this
+                gap = max(
+                    gap, dot(point.gradient, precondition(point.gradient)) / (60 * point.cost)
+                )
             if gap <= tol * tol:
-                return None if self.penalty else self._check_optimum_exists(point, step)
+                if self._has_settled(point, gap, tol):
+                    return None if self.penalty else self._check_optimum_exists(point, step)
+                least_gap = math.inf
             if len(self.costs) > max_iter:
                 return warn_unconverged(
                     f"The fit had not reached the optimum after max_iter={max_iter} iterations. "
                     "Raise max_iter, or strengthen the penalty with a smaller C."
                 )
             least_gap, n_idle = (gap, 0) if gap < least_gap else (least_gap, n_idle + 1)
-            if n_idle > 20 and least_gap < 1e-20:
+            if n_idle > 20 and least_gap < _ROUNDING:
                 break
         return warn_unconverged(
             f"Rounding stopped the fit at a relative gradient of {math.sqrt(least_gap):.1e}, above "
@@ -160,6 +198,7 @@ class LogisticFit:
 
     def _check_optimum_exists(self, point: Point, step: Floats) -> None:
         """If only some classes separate, the next step moves scores that hardly affect the cost."""
-        moved = self.data.total(LossRows.squared_scores, step.reshape(self.shape))
+        without_outliers = step.reshape(self.shape) * (self.bulk_squares == np.inf)
+        moved = self.data.total(LossRows.squared_scores, without_outliers)
         if moved > max(1e6 * abs(dot(point.gradient, step)), 0.1 * self.least_weight):
             warn_unconverged(_NO_OPTIMUM)

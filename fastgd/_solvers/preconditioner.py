@@ -29,6 +29,7 @@ class Budget:
         self.pass_work = (survey.n_stored + 16 * self.n_rows) * per_value + _PYTHON_WORK
         self.pass_work += 0 if in_memory else _ROUND_TRIP_WORK
         self.n_passes = self.last_refresh = 0
+        self.is_urgent = False
         # Where overhead is most of a pass, a binary fit can afford a Newton step every time.
         is_overhead = not in_memory or self.pass_work < 4.5 * _PYTHON_WORK
         ample_work = self._matrix_work(min(self.n_rows, 200 * self.size))
@@ -41,9 +42,9 @@ class Budget:
         """Count a pass, and say which Hessians it should take, if any."""
         so_far, self.n_passes = self.n_passes, self.n_passes + 1
         is_due = so_far == 0 or so_far >= max(2 * self.last_refresh, 2)
-        if not (may_refresh and (is_due or self.is_cheap)):
+        if not (may_refresh and (is_due or self.is_cheap or self.is_urgent)):
             return None
-        self.last_refresh = so_far
+        self.last_refresh, self.is_urgent = so_far, False
         allowance = self.pass_work * max(so_far, 4)
         # At the start all outputs have the same curvature, up to a factor.
         for n_matrices in (self.n_outputs, 1) if so_far else (1,):

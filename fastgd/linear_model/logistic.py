@@ -116,7 +116,7 @@ class LogisticRegression(CallbackSupportMixin, ClassifierMixin, LinearModel):  #
         require_one_of(
             self,
             multi_class=("multinomial", "ovr"),
-            penalty=("l2", None),
+            penalty=("l2", None, "deprecated"),
             l1_ratio=(0, None),
             dual=(False, True),
             warm_start=(False, True),

@@ -72,7 +72,7 @@ def test_large_sparse_data_in_any_units(is_singular, rng):
 
 def test_the_sparse_solver_warns_when_it_runs_out(rng):
     X = sparse.random_array((4000, 700), density=0.005, rng=rng)
-    with pytest.warns(ConvergenceWarning, match="after 2 iterations"):
+    with pytest.warns(ConvergenceWarning, match="did not converge"):
         assert Ridge(max_iter=2).fit(X, rng.normal(size=4000)).n_iter_.tolist() == [2]
 
 
@@ -88,6 +88,53 @@ def test_the_shortest_solution_is_in_the_columns_own_units(rng):
     model = LinearRegression().fit(np.column_stack([a, b, a - b, tiny]), 3 * a + 1e12 * tiny)
     assert_allclose(model.coef_, [2, 1, 1, 1e12], rtol=1e-8)
     assert model.rank_ == 3
+
+
+def timestamps(rng, m):
+    return np.round(1.7e9 + rng.uniform(0, 3e7, m))
+
+
+@pytest.mark.parametrize("unit", [1, 2.0**20, 2.0**30])
+@pytest.mark.parametrize("shape", [(1000, 3), (50, 55), (40, 100)], ids=str)
+def test_dependencies_of_very_different_sizes(unit, shape, rng):
+    m = shape[0]
+    start, duration, plain = timestamps(rng, m), rng.integers(0, 3600, m), rng.normal(size=shape)
+    one_hot, y = np.eye(4)[np.arange(m) % 4], plain[:, 0] + rng.normal(size=m)
+    X = np.column_stack(
+        [np.column_stack([start, start + duration, duration]) * unit, plain, one_hot]
+    )
+    model = LinearRegression().fit(X, y)
+    tame = np.column_stack([(start - 1.7e9) / 1e7, duration / 1e3, plain, one_hot])
+    coef, intercept = by_svd(tame, y[:, None], 0, np.ones(m), True)
+    assert_allclose(model.predict(X), tame @ coef[0] + intercept, atol=1e-6)
+    assert model.coef_[-4:].sum() == pytest.approx(0, abs=1e-8)
+    assert model.coef_[1] == pytest.approx(model.coef_[0] + model.coef_[2], rel=1e-3)
+
+
+@pytest.mark.parametrize("alpha", [0, 1])
+@pytest.mark.parametrize("unit", [1e-3, 1, 1e6])
+def test_a_huge_column_does_not_drown_the_others_of_wide_data(alpha, unit, rng):
+    stamps, plain = timestamps(rng, 100), rng.normal(size=(100, 150))
+    model = model_for(alpha).fit(np.column_stack([stamps * unit, plain]), plain[:, 0])
+    # So large a column is as good as unpenalised, which equals projecting it out.
+    basis = np.linalg.qr(np.column_stack([np.ones(100), stamps]))[0]
+    rest = plain - basis @ (basis.T @ plain)
+    assert_allclose(
+        model.coef_[1:], by_svd(rest, rest[:, :1], alpha, np.ones(100), False)[0][0], atol=1e-7
+    )
+    assert getattr(model, "rank_", 99) == 99
+
+
+def test_tiny_columns_count_in_wide_data(rng):
+    X, y = rng.normal(size=(50, 201)) * np.append(1, np.full(200, 1e-14)), rng.normal(size=50)
+    assert_allclose(LinearRegression().fit(X, y).predict(X), y, atol=1e-10)
+
+
+def test_large_sparse_data_in_any_units_gets_the_shortest_solution(rng):
+    X = sparse.random_array((4000, 700), density=0.005, rng=rng) * 10 ** rng.uniform(-3, 3, 700)
+    X = sparse.hstack([X, 10 * X.tocsc()[:, :50]])
+    coef = LinearRegression().fit(X, rng.normal(size=4000)).coef_
+    assert_allclose(coef[700:], 10 * coef[:50], rtol=1e-6)
 
 
 def exactly(X, y):

@@ -89,6 +89,42 @@ def test_any_units_and_weights(seed, shape, k, C, fit_intercept, form):
     assert gap(model, X, y, weights) < 1e-6
 
 
+@pytest.mark.parametrize("outlier", [1e6, 1e8, 1e13])
+@pytest.mark.parametrize("shape", [(200, 2), (100_000, 2), (300, 900)], ids=str)
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_an_outlier_on_the_right_side_changes_nothing(outlier, shape, form, rng):
+    X = rng.normal(size=shape)
+    y = 3 * X[:, 0] + rng.logistic(size=len(X)) > 0
+    X[0, 0], y[0] = outlier, True
+    least = LogisticRegression(tol=1e-7).fit(X[1:], y[1:]).loss_curve_[-1] * (len(y) - 1)
+    assert LogisticRegression().fit(form(X), y).loss_curve_[-1] * len(y) == pytest.approx(
+        least, 1e-6
+    )
+
+
+@pytest.mark.parametrize("spread", [1e-2, 1e-4, 1e-6])
+def test_hundreds_of_nearly_equal_columns(spread, rng):
+    X, y = problem(rng, 5000, 300)
+    X = (X[:, :1] + spread * X) * 100
+    assert gap(LogisticRegression().fit(X, y), X, y) < 1e-6
+
+
+def test_an_outlier_in_a_column_of_zeros_and_ones(rng):
+    X = np.column_stack([rng.random(300) < 0.1, rng.normal(size=300)])
+    y = 3 * X[:, 0] + rng.logistic(size=300) > 0
+    X[0, 0], y[0] = 1e10, True
+    least = LogisticRegression(tol=1e-7).fit(X[1:], y[1:]).loss_curve_[-1] * 299
+    assert LogisticRegression().fit(X, y).loss_curve_[-1] * 300 == pytest.approx(least, 1e-6)
+
+
+@pytest.mark.parametrize("C", [1, 100])
+def test_an_outlier_among_three_classes(C):
+    X, y = datasets.load_iris(return_X_y=True)
+    X[149, 2] = 99_999_999
+    least = LogisticRegression(C, tol=1e-7).fit(X[:149], y[:149]).loss_curve_[-1] * 149
+    assert LogisticRegression(C).fit(X, y).loss_curve_[-1] * 150 == pytest.approx(least, 1e-6)
+
+
 def test_sampled_curvature_with_sorted_rows_and_rare_columns(rng):
     X, y = problem(rng, 60_000, 10, 3)
     X = np.hstack([X * 100, (rng.random((60_000, 10)) < 1e-4) * 50.0])

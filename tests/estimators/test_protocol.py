@@ -48,7 +48,7 @@ def test_parameters_attributes_and_methods_are_those_of_the_namesake(name, fit_i
         getattr(module, name)(fit_intercept=fit_intercept, **exact).fit(X, y)
         for module in (linear_model, fastgd)
     )
-    assert set(theirs.get_params()) <= set(ours.get_params())
+    type(ours)(**theirs.get_params()).fit(X, y)
     for attribute in vars(theirs).keys() - theirs.get_params().keys():
         if not attribute.startswith("_") and getattr(theirs, attribute) is not None:
             assert np.shape(getattr(ours, attribute)) == np.shape(getattr(theirs, attribute))
