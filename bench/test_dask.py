@@ -1,5 +1,8 @@
 """LogisticRegression on two worker processes, beside dask-ml and beside the in-memory fit."""
 
+import os
+from unittest import mock
+
 import dask.array as da
 import numpy as np
 import pytest
@@ -16,7 +19,8 @@ pytestmark = [pytest.mark.all_cores, pytest.mark.filterwarnings("ignore")]
 @pytest.fixture(scope="module")
 def client():
     options = {"host": "127.0.0.1", "dashboard_address": None}
-    cluster = LocalCluster(n_workers=2, threads_per_worker=1, **options)
+    with mock.patch.dict(os.environ):  # or its limits on threads would hold for later benchmarks
+        cluster = LocalCluster(n_workers=2, threads_per_worker=1, **options)
     with cluster, Client(cluster) as client:
         yield client
 

@@ -44,6 +44,16 @@ def test_show_config_names_the_instruction_set(asked, tmp_path):
     assert text == f"fastgd {fastgd.__version__}\ninstruction set: {path}\nthreads: 1\n"
 
 
+def test_a_later_change_of_the_environment_takes_no_threads_away(tmp_path):
+    code = """
+import os, fastgd
+before = fastgd.get_num_threads()
+os.environ["OMP_NUM_THREADS"] = "1"
+print(fastgd.get_num_threads() == before)
+"""
+    assert python("-c", code, cwd=tmp_path, OMP_NUM_THREADS="2") == "True\n"
+
+
 def test_an_unavailable_instruction_set_is_a_clear_error(tmp_path):
     text = python("-c", "import fastgd", cwd=tmp_path, FASTGD_SIMD="avx1024")
     assert "ImportError: FASTGD_SIMD=avx1024" in text

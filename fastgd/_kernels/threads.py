@@ -8,6 +8,8 @@ import operator
 import os
 from collections.abc import Iterator
 
+# Read once, as OpenMP does: starting a Dask cluster sets it to 1 in the client too.
+_OMP_THREADS = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
 _chosen: int | None = None
 _alone = contextvars.ContextVar("fastgd_alone", default=False)
 
@@ -19,7 +21,7 @@ def set_num_threads(n: int | None) -> None:
     ----------
     n : int or None
         The count, the calling thread included. None restores the default: the cores this
-        process may use, limited by its cgroup's quota and by ``OMP_NUM_THREADS``.
+        process may use, limited by its cgroup's quota and by ``OMP_NUM_THREADS`` at import.
 
     Examples
     --------
@@ -51,8 +53,7 @@ def get_num_threads() -> int:
     if _chosen is not None:
         return _chosen
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    outer_level = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    asked = int(outer_level) if outer_level.isdecimal() else None
+    asked = int(_OMP_THREADS) if _OMP_THREADS.isdecimal() else None
     return min((limit for limit in (cores, asked, _cgroup_quota()) if limit), default=1)
 
 

@@ -176,9 +176,8 @@ class LogisticFit:
                 return warn_unconverged(_NO_OPTIMUM)
             gap = self._gap(point, step) / max(point.cost, 1e-300)
             if gap <= tol * tol:  # one wall of curvature can shrink the whole step, but not this
-                gap = max(
-                    gap, dot(point.gradient, precondition(point.gradient)) / (60 * point.cost)
-                )
+                plain_gap = dot(point.gradient, precondition(point.gradient)) / (2 * point.cost)
+                gap = max(gap, plain_gap / 30)  # with room for an outdated preconditioner
             if gap <= tol * tol:
                 if self._has_settled(point, gap, tol):
                     return None if self.penalty else self._check_optimum_exists(point, step)
