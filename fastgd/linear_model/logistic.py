@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse, special
+from sklearn import get_config
 from sklearn.base import ClassifierMixin
 from sklearn.callback import CallbackSupportMixin, with_callbacks
 
@@ -32,6 +33,8 @@ class LogisticRegression(CallbackSupportMixin, ClassifierMixin, LinearModel):  #
     ----------
     C : float, default 1.0
         The inverse of the penalty's strength; ``np.inf`` for none.
+    alpha : float, default 1.0
+        ``1 / C``, as scikit-learn 1.10 spells it. Set one of the two.
     fit_intercept : bool, default True
         The intercept is not penalised.
     class_weight : dict, "balanced" or None, default None
@@ -61,6 +64,7 @@ class LogisticRegression(CallbackSupportMixin, ClassifierMixin, LinearModel):  #
     loss_curve_ : ndarray of shape (max(n_iter_) + 1,)
         The objective over ``C * sum(weight)``, at the start and after each iteration; for
         one-vs-rest, the sum over the classes.
+    solver_ : "lbfgs"
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n,), if X had string column names
 
@@ -79,6 +83,7 @@ class LogisticRegression(CallbackSupportMixin, ClassifierMixin, LinearModel):  #
         self,
         C: float = 1.0,
         *,
+        alpha: float = 1.0,
         fit_intercept: bool = True,
         class_weight: dict[Any, float] | str | None = None,
         multi_class: str = "multinomial",
@@ -95,6 +100,7 @@ class LogisticRegression(CallbackSupportMixin, ClassifierMixin, LinearModel):  #
         intercept_scaling: float = 1,
     ) -> None:
         self.C = C
+        self.alpha = alpha
         self.fit_intercept = fit_intercept
         self.class_weight = class_weight
         self.multi_class = multi_class
@@ -118,11 +124,10 @@ class LogisticRegression(CallbackSupportMixin, ClassifierMixin, LinearModel):  #
             multi_class=("multinomial", "ovr"),
             penalty=("l2", None, "deprecated"),
             l1_ratio=(0, None),
-            dual=(False, True),
+            dual=(False, True, "deprecated"),
             warm_start=(False, True),
         )
-        unpenalised = self.penalty is None or math.inf == self.C
-        penalty = 0.0 if unpenalised else 1 / _inputs.as_amount(self.C, "C", positive=True)
+        penalty = self._penalty_strength()
         tol = _inputs.as_amount(self.tol, "tol")
         max_iter = _inputs.as_count(self.max_iter, "max_iter")
         data, attributes = self._training_data(X, y, sample_weight, _labels_to_fit)
@@ -133,11 +138,13 @@ class LogisticRegression(CallbackSupportMixin, ClassifierMixin, LinearModel):  #
         classes, models = outcomes_and_weights(
             found.classes, found.class_totals, self.class_weight, self.multi_class == "ovr"
         )
-        attributes |= {"classes_": classes, "_one_vs_rest": len(models) > 1}
+        attributes |= {"classes_": classes, "solver_": "lbfgs", "_one_vs_rest": len(models) > 1}
         start = self._warm_theta(attributes)
 
         context = self._init_callback_context(max_subtasks=len(models) * max_iter)
-        metadata = None if sample_weight is None else {"sample_weight": sample_weight}
+        # With routing on, it is an error to offer weights to callbacks that did not ask for them.
+        offers_weights = sample_weight is not None and not get_config()["enable_metadata_routing"]
+        metadata = {"sample_weight": sample_weight} if offers_weights else None
         report = {"estimator": self, "X": X, "y": y, "metadata": metadata}
         context.call_on_fit_task_begin(**report)
         n_outputs = len(classes) if len(classes) > 2 else 1
@@ -168,6 +175,15 @@ class LogisticRegression(CallbackSupportMixin, ClassifierMixin, LinearModel):  #
         self._store({**fitted, "n_iter_": lengths - 1, "loss_curve_": total_curve})
         context.call_on_fit_task_end(**report, reconstruction_attributes={})
         return self
+
+    def _penalty_strength(self) -> float:
+        alpha = _inputs.as_amount(self.alpha, "alpha")
+        if self.C in (1, "deprecated"):  # the latter is scikit-learn's default
+            return 0.0 if self.penalty is None else alpha
+        if alpha != 1:
+            raise ValueError(f"alpha={alpha:g} and C={self.C!r} are both set. Set only one.")
+        unpenalised = self.penalty is None or math.inf == self.C
+        return 0.0 if unpenalised else 1 / _inputs.as_amount(self.C, "C", positive=True)
 
     def _warm_theta(self, attributes: dict[str, Any]) -> Floats | None:
         described = ("classes_", "_one_vs_rest", "n_features_in_", "feature_names_in_")

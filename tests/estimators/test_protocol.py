@@ -5,9 +5,9 @@ import inspect
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn import linear_model
+from sklearn import config_context, linear_model
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.callback import ProgressBar, ScoringMonitor
+from sklearn.callback import FitCallback, ProgressBar
 from sklearn.datasets import load_diabetes, load_iris
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -94,28 +94,43 @@ def test_calibration():
     assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-4)
 
 
+class Scorer(FitCallback):
+    def __init__(self, stops=False):
+        self.stops, self.scores = stops, []
+
+    def setup(self, estimator, context): ...
+    def teardown(self, estimator, context): ...
+    def on_fit_task_begin(self, estimator, context): ...
+    def on_fit_task_end(self, estimator, context, *, X=None, y=None, fitted_estimator=None):
+        self.scores.append(fitted_estimator.score(X, y))
+        return self.stops
+
+
 @pytest.mark.parametrize("multi_class", ["multinomial", "ovr"])
-def test_callbacks_follow_the_fit(multi_class, capsys):
+@pytest.mark.parametrize("routing", [False, True])
+def test_callbacks_follow_the_fit(multi_class, routing, capsys):
     X, y = load_iris(return_X_y=True)
-    monitor = ScoringMonitor(scoring="neg_log_loss")
-    model = fastgd.LogisticRegression(multi_class=multi_class)
-    plain = model.fit(X, y).coef_
-    model.set_callbacks(ProgressBar(), monitor).fit(X, y)
+    model, scorer = fastgd.LogisticRegression(multi_class=multi_class), Scorer()
+    with config_context(enable_metadata_routing=routing):
+        plain = model.fit(X, y, y + 1).coef_
+        model.set_callbacks(ProgressBar(), scorer).fit(X, y, y + 1)
     assert_array_equal(model.coef_, plain)
     assert "100%" in capsys.readouterr().out
-    assert len(monitor.get_logs().data) == model.n_iter_.sum() + 1
+    assert len(scorer.scores) == model.n_iter_.sum() + 1
+    assert scorer.scores[0] < scorer.scores[-1] == model.score(X, y)
 
 
 def test_a_callback_can_stop_the_fit():
-    class StopAtOnce:
-        def setup(self, estimator, context): ...
-        def teardown(self, estimator, context): ...
-        def on_fit_task_begin(self, estimator, context): ...
-        def on_fit_task_end(self, estimator, context):
-            return True
+    model = fastgd.LogisticRegression().set_callbacks(Scorer(stops=True))
+    assert model.fit(*load_iris(return_X_y=True)).n_iter_.tolist() == [1]
 
-    model = fastgd.LogisticRegression().set_callbacks(StopAtOnce()).fit(*load_iris(return_X_y=True))
-    assert model.n_iter_.tolist() == [1]
+
+def test_alpha_is_the_inverse_of_C():
+    X, y = load_iris(return_X_y=True)
+    by_alpha, by_C = (fastgd.LogisticRegression(**p).fit(X, y) for p in ({"alpha": 4}, {"C": 0.25}))
+    assert_array_equal(by_alpha.coef_, by_C.coef_)
+    with pytest.raises(ValueError, match="Set only one"):
+        fastgd.LogisticRegression(C=2, alpha=3).fit(X, y)
 
 
 def test_sparsify_and_assigned_coefficients():
