@@ -138,7 +138,7 @@ class LogisticFit:
         recent = self.costs[-1 - len(self.costs) // 8] - point.cost
         return max(gap, recent / _MARGIN if recent > 1e-13 * point.cost else 0.0)
 
-    def _has_settled(self, point: Point, gap: float, tol: float) -> bool:
+    def _has_settled(self, point: Point, tol: float) -> bool:
         """Whether the curvature has stopped falling; if not, have it taken afresh.
 
         An outlier on the right side holds most of its column's curvature, which fades as the fit
@@ -146,9 +146,7 @@ class LogisticFit:
         """
         gradient = point.gradient.reshape(self.shape)
         unbounded = gradient**2 > self.penalties * (20 * tol * tol * point.cost)
-        # Where classes separate it falls for ever, so stop while the step can still show that.
-        is_exhausted = point.new_preconditioner and gap < (_ROUNDING if self.penalty else 1e-13)
-        if is_exhausted or not unbounded[:, :-1].any():
+        if not unbounded[:, :-1].any():
             return True
         if (with_outliers := self.bulk_squares < np.inf).any():
             ordinary = self.diagonals[-1][:, -1:] * self.bulk_squares[with_outliers] + self.penalty
@@ -165,7 +163,7 @@ class LogisticFit:
 
     def steps(self, start: Floats | None, tol: float, max_iter: int) -> Iterator[None]:
         """Yield after each iteration, until the relative gap is under tol squared, or warn."""
-        least_gap, n_idle = math.inf, 0
+        least_gap, n_idle, separates = math.inf, 0, False
         for point, step, precondition in lbfgs.iterate(self._evaluate, self._first_point(start)):
             self.position = point.position
             self.costs.append(point.cost)
@@ -179,9 +177,14 @@ class LogisticFit:
                 plain_gap = dot(point.gradient, precondition(point.gradient)) / (2 * point.cost)
                 gap = max(gap, plain_gap / 30)  # with room for an outdated preconditioner
             if gap <= tol * tol:
-                if self._has_settled(point, gap, tol):
-                    return None if self.penalty else self._check_optimum_exists(point, step)
+                # Where classes separate, the curvature never settles, and rounding soon hides why.
+                separates = separates or self._separates(point, step)
+                is_spent = point.new_preconditioner and gap < (_ROUNDING if self.penalty else 1e-13)
+                if is_spent or self._has_settled(point, tol):
+                    return warn_unconverged(_NO_OPTIMUM) if separates else None
                 least_gap = math.inf
+            elif len(self.costs) > 1 and self.costs[-2] - point.cost > 100 * tol * tol * point.cost:
+                separates = False  # that was only an outlier's plateau
             if len(self.costs) > max_iter:
                 return warn_unconverged(
                     f"The fit had not reached the optimum after max_iter={max_iter} iterations. "
@@ -190,14 +193,17 @@ class LogisticFit:
             least_gap, n_idle = (gap, 0) if gap < least_gap else (least_gap, n_idle + 1)
             if n_idle > 20 and least_gap < _ROUNDING:
                 break
+        if separates:
+            return warn_unconverged(_NO_OPTIMUM)
         return warn_unconverged(
-            f"Rounding stopped the fit at a relative gradient of {math.sqrt(least_gap):.1e}, above "
-            f"tol={tol:g}. Raise tol, or strengthen the penalty with a smaller C."
+            "Rounding stopped the fit before it could confirm the optimum, at a relative gradient "
+            f"of {math.sqrt(least_gap):.1e}. Raise tol, clip outliers, or use a smaller C."
         )
 
-    def _check_optimum_exists(self, point: Point, step: Floats) -> None:
+    def _separates(self, point: Point, step: Floats) -> bool:
         """If only some classes separate, the next step moves scores that hardly affect the cost."""
+        if self.penalty:
+            return False
         without_outliers = step.reshape(self.shape) * (self.bulk_squares == np.inf)
         moved = self.data.total(LossRows.squared_scores, without_outliers)
-        if moved > max(1e6 * abs(dot(point.gradient, step)), 0.1 * self.least_weight):
-            warn_unconverged(_NO_OPTIMUM)
+        return moved > max(1e6 * abs(dot(point.gradient, step)), 0.1 * self.least_weight)

@@ -169,6 +169,10 @@ def test_separable_classes_have_no_optimum(X, y):
     with pytest.warns(ConvergenceWarning, match="no optimum exists"):
         model = LogisticRegression(C=np.inf).fit(X, y)
     assert np.isfinite(model.coef_).all()
+    for seed in range(10):  # other orders round differently
+        order = np.random.default_rng(seed).permutation(len(y))
+        with pytest.warns(ConvergenceWarning, match="no optimum exists"):
+            LogisticRegression(C=np.inf).fit(np.take(X, order, axis=0), np.take(y, order))
     assert model.n_iter_[0] < 200
     assert model.score(X, y) >= 0.75
 
