@@ -30,6 +30,12 @@ class Moments(NamedTuple):
     def squares(self) -> Floats:
         return self.scatter if self.scatter.ndim == 1 else self.scatter.diagonal()
 
+    @property
+    def sizes(self) -> Floats:
+        """The columns' norms before centring, to which their rounding is proportional."""
+        sizes: Floats = np.hypot(np.sqrt(self.squares), self.mean * self.weight**0.5)
+        return sizes
+
     def is_constant(self) -> Array:
         """Which columns vary by no more than the rounding of their values."""
         return np.sqrt(self.squares / self.weight) <= 2 * EPSILON * np.abs(self.mean)

@@ -60,13 +60,12 @@ class _Columns(NamedTuple):
 
     centre: Floats
     gram: Floats
-    sizes: Floats  # the norms as stored, to which their rounding is proportional
+    sizes: Floats
     live: Array  # the numbers of the columns of X that can affect the fit
 
 
 def _columns(moments: Moments, n_columns: int, fit_intercept: bool) -> _Columns:
-    mean, gram = moments.mean, moments.scatter
-    sizes = np.hypot(np.sqrt(moments.squares), mean * moments.weight**0.5)
+    mean, gram, sizes = moments.mean, moments.scatter, moments.sizes
     if fit_intercept:
         return _Columns(mean, gram, sizes, np.flatnonzero(~moments.is_constant()[:n_columns]))
     gram += np.outer(mean * moments.weight, mean)
