@@ -10,10 +10,11 @@ import numpy as np
 
 from fastgd._data.rows import predict
 from fastgd._errors import overflow_error
-from fastgd._inputs import as_amount, as_binary_targets, as_count, as_floats, as_matrix, as_theta
+from fastgd._input.arrays import as_binary_targets, as_floats, as_matrix, as_theta
+from fastgd._input.labels import as_labels, find_classes, refuse_measurements
+from fastgd._input.parameters import as_amount, as_count
 from fastgd._kernels import kernels
-from fastgd._labels import as_labels, find_classes, refuse_measurements
-from fastgd._solvers.logistic_descent import descend
+from fastgd._solvers.descent.logistic import descend
 from fastgd._types import Array, Floats, UserData
 
 _START = 1.05

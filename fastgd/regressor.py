@@ -7,13 +7,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from fastgd import _inputs
-from fastgd._data.r2 import Errors, prediction_errors
 from fastgd._data.rows import Rows
 from fastgd._errors import not_fitted_error, overflow_error
-from fastgd._ingest import as_data, predict_lazily
+from fastgd._input import arrays, frames
+from fastgd._input.ingest import as_data, predict_lazily
+from fastgd._input.parameters import as_amount, as_count
 from fastgd._kernels import kernels
-from fastgd._solvers.linear_descent import SquaredError, descend
+from fastgd._solvers.descent.linear import SquaredError, descend
+from fastgd._statistics.r2 import Errors, prediction_errors
 from fastgd._types import Array, Floats, UserData
 
 _PARAMETERS = ("learning_rate", "tol", "seed", "normalize", "max_iter")
@@ -33,7 +34,7 @@ def _random_weights(seed: Any, count: int) -> Floats:
 
 
 def _as_y(y: UserData, n_rows: int) -> Array:
-    return _inputs.as_vector(y, n_rows, "y")[:, None]
+    return arrays.as_vector(y, n_rows, "y")[:, None]
 
 
 class Regressor:
@@ -106,10 +107,10 @@ class Regressor:
         DivergenceError
             If the cost rises and the model is worse than predicting the mean.
         """
-        rate = _inputs.as_amount(self.learning_rate, "learning_rate", positive=True)
-        tol = _inputs.as_amount(self.tol, "tol")
-        max_iter = _inputs.as_count(self.max_iter, "max_iter", positive=True)
-        columns = _inputs.column_names(X)
+        rate = as_amount(self.learning_rate, "learning_rate", positive=True)
+        tol = as_amount(self.tol, "tol")
+        max_iter = as_count(self.max_iter, "max_iter", positive=True)
+        columns = frames.column_names(X)
         ddof = int(columns is not None and hasattr(X, "iloc")) if self.normalize else None
         error = SquaredError(as_data(X, y, None, _as_y, sparse=False), ddof)
         theta = np.concatenate([[0.0], _random_weights(self.seed, error.n_columns)])
@@ -125,8 +126,8 @@ class Regressor:
     def _check_columns(self, X: UserData) -> None:
         if self.W is None or self.b is None:
             raise not_fitted_error(self)
-        if self._columns is not None and (names := _inputs.column_names(X)) is not None:
-            _inputs.check_column_names(names, self._columns)
+        if self._columns is not None and (names := frames.column_names(X)) is not None:
+            frames.check_column_names(names, self._columns)
 
     def predict(self, X: UserData) -> Any:
         """Predict the target of each row.
@@ -141,14 +142,14 @@ class Regressor:
             A scalar for a flat row, and a lazy array for Dask input.
         """
         self._check_columns(X)
-        weights = _inputs.as_floats(self.W, "W")
+        weights = arrays.as_floats(self.W, "W")
         if not kernels.is_readable(X):
-            if _inputs.is_dask(X):
+            if arrays.is_dask(X):
                 return predict_lazily(copy.deepcopy(self).predict, X)
-            X = _inputs.as_numbers(X, "X")
+            X = arrays.as_numbers(X, "X")
             X = X if X.ndim else X.reshape(1, 1)
-        rows = X[None] if X.ndim == 1 else _inputs.as_matrix(X)
-        _inputs.check_width(rows, len(weights), "Regressor")
+        rows = X[None] if X.ndim == 1 else arrays.as_matrix(X)
+        arrays.check_width(rows, len(weights), "Regressor")
         result, finite = kernels.predict(
             rows, weights, kernels.IDENTITY, self._mean, self._scale, None, self.b
         )

@@ -240,7 +240,7 @@ def test_chunks_start_no_helpers():
         seen.add((fastgd.get_num_threads(), threading.current_thread() is threading.main_thread()))
         return 0
 
-    data = fastgd._ingest.as_data(in_chunks(X), SCORES, None, lambda y, _: y, sparse=False)
+    data = fastgd._input.ingest.as_data(in_chunks(X), SCORES, None, lambda y, _: y, sparse=False)
     data.total(note_threads)
     assert seen == {(1, False)}
 

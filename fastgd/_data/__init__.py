@@ -1,1 +1,1 @@
-"""Training data, in memory or on Dask, and the sums that solvers ask of it."""
+"""Training data: chunks of rows in memory or on Dask, and the design matrix of each."""

@@ -14,7 +14,7 @@ import numpy as np
 
 from fastgd._data.rows import Rows, Sum
 from fastgd._errors import BadValueError
-from fastgd._inputs import as_array, as_matrix, is_dask, no_rows_error
+from fastgd._input.arrays import as_array, as_matrix, is_dask, no_rows_error
 from fastgd._kernels.threads import without_helpers
 from fastgd._types import Array, UserData
 

@@ -8,25 +8,17 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
-from fastgd import _inputs
 from fastgd._data.rows import Data, predict
 from fastgd._errors import not_fitted_error
-from fastgd._ingest import TargetCheck, as_data, predict_lazily
+from fastgd._input import arrays
+from fastgd._input.ingest import TargetCheck, as_data, predict_lazily
+from fastgd._input.parameters import require_one_of
 from fastgd._types import Array, Floats, UserData
 
 
 def _header(X: UserData) -> UserData:
     """Something with the columns of X that scikit-learn can look at without computing X."""
-    return X._meta if _inputs.is_dask(X) and hasattr(X, "columns") else X
-
-
-def require_one_of(model: object, **allowed: tuple[object, ...]) -> None:
-    for name, values in allowed.items():
-        if (value := getattr(model, name)) not in values:
-            raise ValueError(
-                f"{name}={value!r} is not supported by fastgd.{type(model).__name__}, which takes "
-                f"{' or '.join(map(repr, values))}."
-            )
+    return X._meta if arrays.is_dask(X) and hasattr(X, "columns") else X
 
 
 class LinearModel(BaseEstimator):  # type: ignore[misc]
@@ -70,7 +62,7 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
         """The kernels' (n + 1) x k weights, from attributes that users may have assigned."""
         if not hasattr(self, "coef_"):
             raise not_fitted_error(self)
-        coef = np.atleast_2d(self.coef_.toarray() if _inputs.is_sparse(self.coef_) else self.coef_)
+        coef = np.atleast_2d(self.coef_.toarray() if arrays.is_sparse(self.coef_) else self.coef_)
         theta = np.empty((len(coef), coef.shape[1] + 1))
         theta[:, 0], theta[:, 1:] = self.intercept_, coef
         return theta.T
@@ -85,9 +77,9 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
 def _predict(
     model: str, theta: Floats, link: int, finish: Callable[[Floats], Array] | None, X: UserData
 ) -> Any:
-    if _inputs.is_dask(X):
+    if arrays.is_dask(X):
         return predict_lazily(functools.partial(_predict, model, theta, link, finish), X)
-    X = _inputs.as_matrix(X, sparse=True)
-    _inputs.check_width(X, len(theta) - 1, model)
+    X = arrays.as_matrix(X, sparse=True)
+    arrays.check_width(X, len(theta) - 1, model)
     result = predict(X, theta, link)
     return result if finish is None else finish(result)

@@ -6,15 +6,16 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
-from fastgd import _inputs
-from fastgd._data.r2 import Errors, prediction_errors
 from fastgd._data.rows import Rows
-from fastgd._ingest import as_data
+from fastgd._input import arrays
+from fastgd._input.ingest import as_data
+from fastgd._input.parameters import as_amount, as_count, require_one_of
 from fastgd._kernels import kernels
-from fastgd._solvers.factor import Solution, Spectrum
 from fastgd._solvers.least_squares import solve
+from fastgd._solvers.least_squares.factor import Solution, Spectrum
+from fastgd._statistics.r2 import Errors, prediction_errors
 from fastgd._types import Floats, UserData
-from fastgd.linear_model._base import LinearModel, require_one_of
+from fastgd.linear_model._base import LinearModel
 
 
 class _LeastSquares(MultiOutputMixin, RegressorMixin, LinearModel):  # type: ignore[misc]
@@ -22,8 +23,8 @@ class _LeastSquares(MultiOutputMixin, RegressorMixin, LinearModel):  # type: ign
         self, X: UserData, y: UserData, weights: UserData, alphas: Floats, max_iter: int | None
     ) -> tuple[Solution, dict[str, Any]]:
         require_one_of(self, positive=(False,))
-        y = y if hasattr(y, "ndim") else _inputs.as_array(y, "y")
-        data, attributes = self._training_data(X, y, weights, _inputs.as_target_columns)
+        y = y if hasattr(y, "ndim") else arrays.as_array(y, "y")
+        data, attributes = self._training_data(X, y, weights, arrays.as_target_columns)
         solution = solve(data, alphas, bool(self.fit_intercept), max_iter)
         coef, intercept = solution.coef.T.copy(), solution.intercept
         if y.ndim == 1:
@@ -40,7 +41,7 @@ class _LeastSquares(MultiOutputMixin, RegressorMixin, LinearModel):  # type: ign
     def score(self, X: UserData, y: UserData, sample_weight: UserData = None) -> float:
         """Return R², averaged over the targets, as scikit-learn's ``r2_score`` does."""
         predict = self._predictor(self._theta_for(X), kernels.IDENTITY)
-        data = as_data(X, y, sample_weight, _inputs.as_target_columns, sparse=True, reread=False)
+        data = as_data(X, y, sample_weight, arrays.as_target_columns, sparse=True, reread=False)
         return float(data.total(_errors, predict).r2())
 
 
@@ -105,10 +106,10 @@ class Ridge(_LeastSquares):
 
     def fit(self, X: UserData, y: UserData, sample_weight: UserData = None) -> Self:
         """Fit to X of shape (m, n), y of shape (m,) or (m, targets), and optional weights."""
-        alphas = np.array([_inputs.as_amount(alpha, "alpha") for alpha in np.ravel(self.alpha)])
+        alphas = np.array([as_amount(alpha, "alpha") for alpha in np.ravel(self.alpha)])
         max_iter = self.max_iter
         if max_iter is not None:
-            max_iter = _inputs.as_count(max_iter, "max_iter", positive=True)
+            max_iter = as_count(max_iter, "max_iter", positive=True)
         solution, attributes = self._solve(X, y, sample_weight, alphas, max_iter)
         if solution.coef.shape[1] == 1:  # as scikit-learn's Ridge, and unlike its LinearRegression
             attributes["coef_"] = attributes["coef_"].ravel()

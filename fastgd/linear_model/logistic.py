@@ -11,16 +11,17 @@ from sklearn import get_config
 from sklearn.base import ClassifierMixin
 from sklearn.callback import CallbackSupportMixin, with_callbacks
 
-from fastgd import _inputs
-from fastgd._data.classified import Survey, number_rows, survey
 from fastgd._data.rows import Rows
 from fastgd._errors import no_weight_error, warn_of_column_y
-from fastgd._ingest import as_data
+from fastgd._input import arrays
+from fastgd._input.ingest import as_data
+from fastgd._input.labels import as_labels, find_classes, outcomes_and_weights
+from fastgd._input.parameters import as_amount, as_count, require_one_of
 from fastgd._kernels import kernels
-from fastgd._labels import as_labels, find_classes, outcomes_and_weights
-from fastgd._solvers.logistic import LogisticFit
+from fastgd._solvers.glm.solve import LogisticFit
+from fastgd._statistics.loss import Survey, number_rows, survey
 from fastgd._types import Array, Floats, UserData
-from fastgd.linear_model._base import LinearModel, require_one_of
+from fastgd.linear_model._base import LinearModel
 
 
 class LogisticRegression(CallbackSupportMixin, ClassifierMixin, LinearModel):  # type: ignore[misc]
@@ -128,8 +129,8 @@ class LogisticRegression(CallbackSupportMixin, ClassifierMixin, LinearModel):  #
             warm_start=(False, True),
         )
         penalty = self._penalty_strength()
-        tol = _inputs.as_amount(self.tol, "tol")
-        max_iter = _inputs.as_count(self.max_iter, "max_iter")
+        tol = as_amount(self.tol, "tol")
+        max_iter = as_count(self.max_iter, "max_iter")
         data, attributes = self._training_data(X, y, sample_weight, _labels_to_fit)
         data = data.map(number_rows)
         found: Survey = data.total(survey)
@@ -177,13 +178,13 @@ class LogisticRegression(CallbackSupportMixin, ClassifierMixin, LinearModel):  #
         return self
 
     def _penalty_strength(self) -> float:
-        alpha = _inputs.as_amount(self.alpha, "alpha")
+        alpha = as_amount(self.alpha, "alpha")
         if self.C in (1, "deprecated"):  # the latter is scikit-learn's default
             return 0.0 if self.penalty is None else alpha
         if alpha != 1:
             raise ValueError(f"alpha={alpha:g} and C={self.C!r} are both set. Set only one.")
         unpenalised = self.penalty is None or math.inf == self.C
-        return 0.0 if unpenalised else 1 / _inputs.as_amount(self.C, "C", positive=True)
+        return 0.0 if unpenalised else 1 / as_amount(self.C, "C", positive=True)
 
     def _warm_theta(self, attributes: dict[str, Any]) -> Floats | None:
         described = ("classes_", "_one_vs_rest", "n_features_in_", "feature_names_in_")
@@ -245,7 +246,7 @@ class LogisticRegression(CallbackSupportMixin, ClassifierMixin, LinearModel):  #
 
 def _labels_to_fit(y: UserData, n_rows: int) -> Array:
     labels = as_labels(y, n_rows)
-    if len((y if hasattr(y, "shape") else _inputs.as_array(y, "y")).shape) == 2:
+    if len((y if hasattr(y, "shape") else arrays.as_array(y, "y")).shape) == 2:
         warn_of_column_y()
     return labels
 

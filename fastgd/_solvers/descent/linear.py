@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastgd._data.moments import column_moments, joint_moments, target_moments
 from fastgd._data.rows import Data, Rows
 from fastgd._errors import DivergenceError, warn_unconverged
 from fastgd._kernels import kernels
+from fastgd._statistics.moments import column_moments, joint_moments, target_moments
 from fastgd._types import EPSILON, Floats
 
 

@@ -12,9 +12,15 @@ import numpy as np
 from scipy import linalg
 
 from fastgd._data.rows import Rows
-from fastgd._data.triangle import as_dense, slabs, stacked_triangle
-from fastgd._solvers.centred import CentredProblem
-from fastgd._solvers.factor import Cholesky, Solution, Spectrum, cholesky, minimum_norm
+from fastgd._solvers.least_squares.centred import CentredProblem
+from fastgd._solvers.least_squares.factor import (
+    Cholesky,
+    Solution,
+    Spectrum,
+    cholesky,
+    minimum_norm,
+)
+from fastgd._statistics.r_factor import as_dense, slabs, stacked_triangle
 from fastgd._types import EPSILON, Array, Floats
 
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from fastgd._data.moments import column_moments, target_moments
 from fastgd._data.rows import Rows
 from fastgd._errors import no_weight_error
-from fastgd._solvers.factor import Solution, Spectrum
+from fastgd._solvers.least_squares.factor import Solution, Spectrum
+from fastgd._statistics.moments import column_moments, target_moments
 from fastgd._types import Array, Floats
 
 

@@ -1,4 +1,4 @@
-"""Ridge and plain least squares: the choice of method, and the method for tall data.
+"""Least squares with more rows than columns.
 
 Tall data take one pass for the moments and a Cholesky solve. If the columns' correlations are
 ill-conditioned, the solution is refined with passes over the residuals; if they are worse than
@@ -12,47 +12,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
-from fastgd._data.moments import Moments, joint_moments
 from fastgd._data.rows import Data, Rows
-from fastgd._data.triangle import triangle_of
-from fastgd._errors import no_weight_error, warn_unconverged
-from fastgd._solvers.factor import Solution, Spectrum, cholesky, minimum_norm
-from fastgd._solvers.iterative import solve_iteratively
-from fastgd._solvers.wide import solve_wide
+from fastgd._errors import no_weight_error
+from fastgd._solvers.least_squares.factor import Solution, Spectrum, cholesky, minimum_norm
+from fastgd._statistics.moments import Moments, joint_moments
+from fastgd._statistics.r_factor import triangle_of
 from fastgd._types import Array, Floats
-
-_LARGEST_FALLBACK = 4000  # rows or columns; a direct solve of more would take many minutes
-_UNCONVERGED = (
-    "The sparse solver did not converge: the weights may not be the optimum, or not the shortest "
-    "of several. Scale the columns, use Ridge with a larger alpha or max_iter, or pass a dense X."
-)
-
-
-def solve(data: Data, alphas: Floats, fit_intercept: bool, max_iter: int | None) -> Solution:
-    """Minimise the weighted squared error plus alpha times the squared weights, for each target.
-
-    alphas has one value for all targets, or one for each.
-    """
-    rows, (n_rows, n_columns) = data.in_memory, data.shape
-    if rows is not None:
-        _check_alphas(alphas, rows.y.shape[1])
-        # Some hundreds of sparse passes, against the dense products of the direct methods.
-        side = min(n_rows, n_columns)
-        if not rows.is_dense and n_rows * n_columns * side > 1e9 + 2e4 * rows.X.size:
-            solution, converged = solve_iteratively(rows, alphas, fit_intercept, max_iter)
-            if converged:
-                return solution
-            if max_iter or side > _LARGEST_FALLBACK:
-                warn_unconverged(_UNCONVERGED)
-                return solution
-        if n_columns > max(n_rows, 64):
-            return solve_wide(rows, alphas, fit_intercept)
-    return _solve_tall(data, alphas, fit_intercept)
-
-
-def _check_alphas(alphas: Floats, n_targets: int) -> None:
-    if len(alphas) not in (1, n_targets):
-        raise ValueError(f"alpha has {len(alphas)} values, but y has {n_targets} targets.")
 
 
 class _Columns(NamedTuple):
@@ -72,13 +37,13 @@ def _columns(moments: Moments, n_columns: int, fit_intercept: bool) -> _Columns:
     return _Columns(np.zeros_like(mean), gram, sizes, np.flatnonzero(sizes[:n_columns]))
 
 
-def _solve_tall(data: Data, alphas: Floats, fit_intercept: bool) -> Solution:
+def solve_tall(data: Data, alphas: Floats, fit_intercept: bool) -> Solution:
     n = data.shape[1]
     moments = data.total(joint_moments)
     if not moments.weight:
         raise no_weight_error()
     n_targets = len(moments.origin) - n
-    _check_alphas(alphas, n_targets)
+    check_alphas(alphas, n_targets)
     if not alphas.all():
         moments.refuse_underflow(n)
     centre, gram, sizes, live = _columns(moments, n, fit_intercept)
@@ -128,3 +93,8 @@ def _gradient(rows: Rows, theta: Floats, centre: Floats) -> Floats:
     gradient = rows.squared_pass(rows.y - centre[n:], shift).totals(theta)[1][0]
     gradient[1:] -= np.outer(offset, gradient[0])
     return gradient
+
+
+def check_alphas(alphas: Floats, n_targets: int) -> None:
+    if len(alphas) not in (1, n_targets):
+        raise ValueError(f"alpha has {len(alphas)} values, but y has {n_targets} targets.")

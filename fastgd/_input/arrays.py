@@ -5,7 +5,6 @@ time of a call. Some phrases in the messages are those that scikit-learn's estim
 """
 
 import datetime
-import math
 import numbers
 import sys
 from typing import Any
@@ -217,48 +216,6 @@ def as_theta(theta: UserData, n_columns: int, *, many: bool = False) -> Floats:
         f"theta has shape {shape}, but X has {n_columns} columns. It needs {n_columns + 1} rows, "
         f"the bias first, and {'a column for each class' if many else 'one column'}."
     )
-
-
-def as_amount(value: Any, name: str, *, positive: bool = False) -> float:
-    """A finite number that is not negative."""
-    if type(value) is not float and type(value) is not int:
-        array = np.asarray(value)
-        if array.size != 1 or not isinstance(array.item(), numbers.Real):
-            raise TypeError(f"{name} must be a number, not {value!r}.")
-        value = array.item()
-    if not 0 <= value < math.inf or (positive and value == 0):
-        bound = "above 0" if positive else "at least 0"
-        raise ValueError(f"{name} must be finite and {bound}, not {value!r}.")
-    return float(value)
-
-
-def as_count(value: Any, name: str, *, positive: bool = False) -> int:
-    count = as_amount(value, name, positive=positive)
-    if not count.is_integer() or count >= 2.0**63:
-        raise ValueError(f"{name} must be a whole number below 2**63, not {value!r}.")
-    return int(count)
-
-
-def column_names(X: UserData) -> list[Any] | None:
-    """The labels of a frame's columns, or of a pandas Series that is one of its rows."""
-    if type(X) is np.ndarray:
-        return None
-    if "pandas" in sys.modules and isinstance(X, sys.modules["pandas"].Series):
-        return X.index.tolist() if X.index.inferred_type == "string" else None
-    if not hasattr(X, "columns"):
-        return None
-    names = getattr(X, "column_names", X.columns)  # an Arrow table's columns are its data
-    return list(names.tolist() if hasattr(names, "tolist") else names)
-
-
-def check_column_names(names: list[Any], fitted: list[Any]) -> None:
-    if names != fitted:
-        missing = [name for name in fitted if name not in names]
-        unseen = [name for name in names if name not in fitted]
-        fault = f"missing {missing}, unexpected {unseen}" if missing or unseen else f"{names}"
-        raise ValueError(
-            f"The columns of X differ from those at fit: {fault}. Pass {fitted}, in that order."
-        )
 
 
 def check_width(X: Matrix, n_fitted: int, model: str) -> None:

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastgd._data.moments import Moments, target_errors
 from fastgd._data.rows import Rows
 from fastgd._errors import no_weight_error
+from fastgd._statistics.moments import Moments, target_errors
 from fastgd._types import Floats
 
 

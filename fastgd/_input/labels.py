@@ -5,7 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from fastgd._errors import BadValueError, refuse_non_finite
-from fastgd._inputs import as_amount, as_array, is_missing, one_per_row
+from fastgd._input.arrays import as_array, is_missing, one_per_row
+from fastgd._input.parameters import as_amount
 from fastgd._kernels import kernels
 from fastgd._types import Array, Floats, UserData
 

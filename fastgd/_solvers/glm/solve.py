@@ -8,11 +8,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fastgd._data.classified import LossRows, Sample, Survey, Task, uncentred
 from fastgd._data.rows import Data
 from fastgd._errors import warn_unconverged
-from fastgd._solvers import lbfgs, preconditioner
-from fastgd._solvers.lbfgs import Point, Preconditioner, dot
+from fastgd._solvers.glm import lbfgs, preconditioner
+from fastgd._solvers.glm.lbfgs import Point, Preconditioner, dot
+from fastgd._statistics.loss import LossRows, Sample, Survey, Task, uncentred
 from fastgd._types import Array, Floats
 
 _MARGIN = 100  # an estimate of the gap must be this much smaller than a proven bound on it

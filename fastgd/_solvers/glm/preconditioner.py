@@ -6,9 +6,9 @@ that a fit is reproducible.
 
 import numpy as np
 
-from fastgd._data.classified import Sample, Survey
 from fastgd._kernels import kernels
-from fastgd._solvers.lbfgs import Preconditioner
+from fastgd._solvers.glm.lbfgs import Preconditioner
+from fastgd._statistics.loss import Sample, Survey
 from fastgd._types import Array, Floats
 
 _PYTHON_WORK = 2e6  # of the interpreter, for one iteration or for one matrix

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastgd._data.moments import Moments, column_moments, few_rows_sorted
 from fastgd._data.rows import Rows
+from fastgd._input.labels import code_dtype, find_classes, refuse_measurements
 from fastgd._kernels import kernels
-from fastgd._labels import code_dtype, find_classes, refuse_measurements
+from fastgd._statistics.moments import Moments, column_moments, few_rows_sorted
 from fastgd._types import Array, Floats
 
 _GOLDEN = 0.6180339887498949  # its multiples, modulo 1, spread evenly and follow no period

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastgd._data.rows import Data, InMemory, Rows
-from fastgd._inputs import as_array, as_matrix, as_row_weights, is_dask
+from fastgd._input.arrays import as_array, as_matrix, as_row_weights, is_dask
 from fastgd._types import Array, UserData
 
 TargetCheck = Callable[[UserData, int], Array]

@@ -1,0 +1,1 @@
+"""User data in, checked data out: arrays, frames, labels and parameters."""

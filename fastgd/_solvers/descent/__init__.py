@@ -1,0 +1,1 @@
+"""Fixed-step descent, with the iterates of the tutorial code."""

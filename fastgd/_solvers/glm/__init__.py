@@ -1,0 +1,1 @@
+"""Generalised linear models: the minimum of a smooth loss plus a penalty."""

@@ -1,0 +1,1 @@
+"""The sums that solvers ask of a chunk of rows."""
