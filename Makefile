@@ -3,7 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 export PATH := $(BIN):$(PATH)
-KERNELS := $(wildcard fastgd/_kernels/*.pyx fastgd/_kernels/*.pxi fastgd/_kernels/*.h)
+KERNELS := $(shell find fastgd/_kernels -name "*.pyx" -o -name "*.pxi" -o -name "*.h")
 
 .PHONY: build example test test-slow lint sanitize sanitize-threads test-clang test-one-lane \
 	test-oldest bench wheel test-wheel clean

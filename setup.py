@@ -45,7 +45,7 @@ def extension(name: str, flags: list[str]) -> Extension:
     return Extension(
         f"fastgd._kernels._{name}",
         [(KERNELS / f"_{name}.pyx").as_posix()],
-        depends=[(KERNELS / "vector.h").as_posix()],
+        depends=[(KERNELS / "simd/vector.h").as_posix()],
         include_dirs=[KERNELS.as_posix(), np.get_include()],
         define_macros=MACROS,
         extra_compile_args=FLAGS + flags,

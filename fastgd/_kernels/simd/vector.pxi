@@ -1,6 +1,6 @@
 # The vector type as Cython sees it, and the moves across its lanes.
 
-cdef extern from "vector.h" nogil:
+cdef extern from "simd/vector.h" nogil:
     enum:
         LANES
         REGISTERS
