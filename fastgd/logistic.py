@@ -44,13 +44,13 @@ def sigmoid(z: UserData) -> Any:
 
 
 def _evaluate(
-    theta: UserData, X: UserData, y: UserData, lam: float, loss: int, cost: bool, gradient: bool
+    theta: UserData, X: UserData, y: UserData, lam: float, loss: int, *, cost: bool, gradient: bool
 ) -> tuple[float, Floats]:
     X = as_matrix(X)
     n_rows, n_columns = X.shape
     theta = as_theta(theta, n_columns)
     fused = kernels.FusedPass(X, as_binary_targets(y, n_rows), loss)
-    result = fused.means(theta, as_amount(lam, "lam"), cost, gradient)
+    result = fused.means(theta, as_amount(lam, "lam"), cost=cost, gradient=gradient)
     if not math.isfinite(result[0]):
         raise overflow_error(X=X, theta=theta)
     return result
@@ -77,7 +77,7 @@ def lr_cost(theta: UserData, X: UserData, y: UserData, lam: float) -> Floats:
     >>> lr_cost([0, 0], [[1], [2]], [0, 1], lam=1).round(4)
     array([[0.6931]])
     """
-    cost, _ = _evaluate(theta, X, y, lam, kernels.SMOOTHED_LOG_LOSS, True, False)
+    cost, _ = _evaluate(theta, X, y, lam, kernels.SMOOTHED_LOG_LOSS, cost=True, gradient=False)
     return np.array(cost, ndmin=2)
 
 
@@ -99,7 +99,7 @@ def lr_gradient(theta: UserData, X: UserData, y: UserData, lam: float) -> Floats
     array([[ 0.  ],
            [-0.25]])
     """
-    return _evaluate(theta, X, y, lam, kernels.SMOOTHED_LOG_LOSS, False, True)[1]
+    return _evaluate(theta, X, y, lam, kernels.SMOOTHED_LOG_LOSS, cost=False, gradient=True)[1]
 
 
 def lr_cost_and_gradient(
@@ -126,7 +126,7 @@ def lr_cost_and_gradient(
     >>> minimize(lr_cost_and_gradient, [0, 0], args=data, jac=True).x.round(2)
     array([-1.13,  0.45])
     """
-    cost, gradient = _evaluate(theta, X, y, lam, kernels.LOG_LOSS, True, True)
+    cost, gradient = _evaluate(theta, X, y, lam, kernels.LOG_LOSS, cost=True, gradient=True)
     return cost, gradient.ravel()
 
 

@@ -151,7 +151,7 @@ class Regressor:
         rows = X[None] if X.ndim == 1 else arrays.as_matrix(X)
         arrays.check_width(rows, len(weights), "Regressor")
         result, finite = kernels.predict(
-            rows, weights, kernels.IDENTITY, self._mean, self._scale, None, self.b
+            rows, weights, kernels.IDENTITY, shift=self._mean, scale=self._scale, bias=self.b
         )
         if not finite:
             raise overflow_error(

@@ -78,16 +78,9 @@ class InMemory(NamedTuple):
         return function(self.in_memory, *arguments)
 
 
-def predict(
-    X: Matrix,
-    theta: Floats,
-    link: int,
-    shift: Floats | None = None,
-    scale: Floats | None = None,
-    bias: float | None = None,
-) -> Floats:
+def predict(X: Matrix, theta: Floats, link: int) -> Floats:
     """The (m, k) predictions of kernels.predict, or an error that says why there are none."""
-    result, finite = kernels.predict(X, theta, link, shift, scale, None, bias)
+    result, finite = kernels.predict(X, theta, link)
     if not finite:
         error = overflow_error(X=X, theta=theta)
         if not np.isfinite(result).all():  # an infinite score still has a probability

@@ -5,9 +5,9 @@ from typing import Any, TypeGuard, final
 import numpy as np
 from numpy.typing import NDArray
 
+from fastgd._kernels.totals import Totals
 from fastgd._types import Array, Floats, Matrix
 
-N_LANES: int
 SQUARED_LOSS: int
 LOG_LOSS: int
 SMOOTHED_LOG_LOSS: int
@@ -27,6 +27,7 @@ def predict(
     X: Matrix,
     theta: Floats,
     link: int,
+    *,
     shift: Floats | None = None,
     scale: Floats | None = None,
     picks: NDArray[np.intp] | None = None,
@@ -35,6 +36,7 @@ def predict(
 def gram(
     X: Matrix,
     shift: Floats,
+    *,
     y: Array | None = None,
     row_weights: Array | None = None,
     picks: NDArray[np.intp] | None = None,
@@ -47,6 +49,7 @@ class FusedPass:
         X: Matrix,
         y: Array,
         loss: int,
+        *,
         n_outputs: int = 1,
         first_class: int = -1,
         repeated: bool = False,
@@ -55,8 +58,10 @@ class FusedPass:
         scale: Floats | None = None,
         curvature: bool = False,
     ) -> None: ...
-    def means(self, theta: Floats, lam: float, cost: bool, gradient: bool) -> tuple[float, Any]: ...
-    def totals(self, theta: Floats, curvature: bool = False) -> tuple[float, list[Floats]]: ...
+    def means(
+        self, theta: Floats, lam: float, *, cost: bool, gradient: bool
+    ) -> tuple[float, Any]: ...
+    def totals(self, theta: Floats, *, curvature: bool = False) -> Totals: ...
 
 @final
 class LogisticDescent:

@@ -11,6 +11,7 @@ from libcpp.atomic cimport atomic
 import numpy as np
 
 from fastgd._kernels import threads
+from fastgd._kernels.totals import Totals
 
 cnp.import_array()
 cnp.import_ufunc()
@@ -33,7 +34,6 @@ include "jobs/gram.pxi"
 include "jobs/cholesky.pxi"
 include "jobs/ufunc.pxi"
 
-N_LANES = LANES
 # Plain integers: converting a Python enum would be a visible share of a small call.
 globals().update({
     "SQUARED_LOSS": SQUARED_LOSS,

@@ -131,7 +131,9 @@ class LossRows:
         )
 
     def sums(self, parameters: Floats, sample: Sample | None) -> Sums:
-        cost, sections = self.fused.totals(uncentred(parameters, self.offset), sample is not None)
+        cost, *sections = self.fused.totals(
+            uncentred(parameters, self.offset), curvature=sample is not None
+        )
         gradient = self._centred(sections[0])
         if sample is None or not np.isfinite(cost):
             return Sums(cost, gradient)
@@ -157,7 +159,12 @@ class LossRows:
         theta = uncentred(parameters, centre)
         if n_rows * theta.size * len(theta) < 10**6:  # drawing would take longer than it saves
             curvature = self._curvature(theta, np.arange(n_rows), sample.n_matrices)
-            return np.array([kernels.gram(X, centre, None, weights) for weights in curvature])
+            return np.array(
+                [
+                    np.roll(kernels.gram(X, centre, row_weights=weights), -1, (0, 1))
+                    for weights in curvature
+                ]
+            )
         if sample.n_matrices == 1:
             totals = totals.mean(keepdims=True)
         candidates = _spread_rows(n_rows, 8 * sample.share)
@@ -178,7 +185,9 @@ class LossRows:
         hessians = np.empty((len(totals), len(centre) + 1, len(centre) + 1))
         for output in range(len(totals)):
             drawn, their_weights = np.concatenate(picks[output]), np.concatenate(weights[output])
-            hessians[output] = kernels.gram(X, centre, None, their_weights, drawn)
+            hessians[output] = np.roll(
+                kernels.gram(X, centre, row_weights=their_weights, picks=drawn), -1, (0, 1)
+            )
         return hessians
 
     def _curvature(self, theta: Floats, slab: Array, n_matrices: int) -> Floats:
@@ -186,7 +195,7 @@ class LossRows:
         if self.rows.is_dense and end - first == len(slab):
             chances, _ = kernels.predict(X[first:end], theta, self.link)
         else:
-            chances, _ = kernels.predict(X, theta, self.link, None, None, slab)
+            chances, _ = kernels.predict(X, theta, self.link, picks=slab)
         curvature = np.ascontiguousarray(chances.T)
         curvature *= 1.0 - curvature
         if n_matrices < len(curvature):

@@ -75,7 +75,7 @@ def centred(n_rows: int, origin: Floats, weight: float, sums: Floats, squares: F
 
 
 def from_gram(n_rows: int, origin: Floats, gram: Floats) -> Moments:
-    return centred(n_rows, origin, float(gram[-1, -1]), gram[-1, :-1], gram[:-1, :-1])
+    return centred(n_rows, origin, float(gram[0, 0]), gram[0, 1:], gram[1:, 1:])
 
 
 def few_rows_sorted(X: Matrix, count: int) -> Floats:
@@ -112,7 +112,9 @@ def joint_moments(rows: Rows) -> Moments:
     origin = np.concatenate([_typical_row(rows.X), _typical_row(rows.y.reshape(n_rows, -1))])
 
     def measure(origin: Floats) -> Moments:
-        return from_gram(n_rows, origin, kernels.gram(rows.X, origin, rows.y, rows.weights))
+        return from_gram(
+            n_rows, origin, kernels.gram(rows.X, origin, y=rows.y, row_weights=rows.weights)
+        )
 
     return _about_good_origin(rows, origin, measure)
 
@@ -124,7 +126,7 @@ def column_moments(rows: Rows) -> Moments:
     def measure(origin: Floats) -> Moments:
         # The squared loss's curvature is the row's weight.
         fused = rows.squared_pass(np.zeros((1, 1)), origin, curvature=True)
-        _, (_, sums, squares) = fused.totals(np.zeros(n_columns + 1), True)
+        _, _, sums, squares = fused.totals(np.zeros(n_columns + 1), curvature=True)
         return centred(n_rows, origin, float(sums[0, 0]), sums[1:, 0], squares[1:, 0])
 
     return _about_good_origin(rows, _typical_row(rows.X), measure)

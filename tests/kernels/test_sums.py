@@ -29,10 +29,10 @@ def expected_terms(loss, scores, targets):
     if loss == "SQUARED_LOSS":
         return ((scores - targets) ** 2).sum(axis=1) / 2, scores - targets, np.ones_like(scores)
     if loss == "LOG_LOSS":
-        chance, normaliser = special.expit(scores), np.logaddexp(0, scores).sum(axis=1)
+        p, normaliser = special.expit(scores), np.logaddexp(0, scores).sum(axis=1)
     else:
-        chance, normaliser = special.softmax(scores, axis=1), special.logsumexp(scores, axis=1)
-    return normaliser - (scores * targets).sum(axis=1), chance - targets, chance * (1 - chance)
+        p, normaliser = special.softmax(scores, axis=1), special.logsumexp(scores, axis=1)
+    return normaliser - (scores * targets).sum(axis=1), p - targets, p * (1 - p)
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -49,16 +49,15 @@ def test_totals(kernels, form, repeated, loss, k, rng):
             FORMS[form](X),
             labels,
             getattr(kernels, loss),
-            k,
-            0,
-            repeated,
-            weights,
-            shift,
-            None,
-            True,
+            n_outputs=k,
+            first_class=0,
+            repeated=repeated,
+            row_weights=weights,
+            shift=shift,
+            curvature=True,
         )
         for theta in (np.zeros((n + 1, k)), rng.normal(size=(n + 1, k)) / n**0.5):
-            cost, sections = fused.totals(theta, True)
+            cost, *sections = fused.totals(theta, curvature=True)
             losses, residual, curvature = expected_terms(loss, design @ theta, np.eye(k)[labels])
             assert cost == pytest.approx(weights @ losses, rel=1e-11)
             expected = [(design, residual), (design, curvature), (design**2, curvature)]
@@ -74,8 +73,8 @@ def test_gram(kernels, form, picked, rng):
         picks = rng.integers(0, m, 2 * m) if picked else None
         rows = X[picks] if picked else X
         y, weights = rng.normal(size=(len(rows), 2)), rng.random(len(rows))
-        design = np.column_stack([np.hstack([rows, y]) - shift, np.ones(len(rows))])
-        gram = kernels.gram(FORMS[form](X), shift, y, weights, picks)
+        design = np.column_stack([np.ones(len(rows)), np.hstack([rows, y]) - shift])
+        gram = kernels.gram(FORMS[form](X), shift, y=y, row_weights=weights, picks=picks)
         assert_allclose(gram, (design.T * weights) @ design, rtol=1e-11, atol=1e-11)
 
 
@@ -103,8 +102,13 @@ def test_a_bad_value_surfaces_wherever_it_lies(kernels, bad, order):
             X[at] = bad
             assert not kernels.predict(X, theta, kernels.SIGMOID)[1]
             fused = kernels.FusedPass(X, np.ones(m), kernels.SMOOTHED_LOG_LOSS)
-            assert np.isnan(fused.means(theta, 0, True, False)[0])
-            assert np.isnan(fused.means(theta, 0, False, True)[0])
+            assert np.isnan(fused.means(theta, 0, cost=True, gradient=False)[0])
+            assert np.isnan(fused.means(theta, 0, cost=False, gradient=True)[0])
+
+
+def test_an_unknown_loss_is_refused(kernels):
+    with pytest.raises(ValueError, match="no loss number 99"):
+        kernels.FusedPass(np.ones((2, 1)), np.ones(2), 99)
 
 
 def test_extent(kernels, rng):
@@ -121,7 +125,7 @@ def test_factors(kernels, size, rng):
     matrices, vectors = matrices.reshape(3, size, size), rng.normal(size=(3, size))
     for used in (matrices, matrices[:1]):
         solved = vectors.copy()
-        kernels.Factors(used).solve(solved)
+        kernels.Factors(used).solve(solved.T)
         assert_allclose((used @ solved[:, :, None])[:, :, 0], vectors, atol=1e-10)
 
 

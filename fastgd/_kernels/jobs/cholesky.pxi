@@ -53,15 +53,15 @@ cdef class Factors(Job):
             first = end
 
     def solve(self, cnp.ndarray vectors not None):
-        """Multiply each row, in place, by the inverse of its matrix, or of the only matrix."""
-        cdef Py_ssize_t index, count = len(vectors)
-        cdef Table table = table_of(vectors, count, self.size)
-        if table.step != 1:
-            raise ValueError("the rows must be contiguous")
+        """Multiply each column, in place, by the inverse of its matrix, or of the only matrix."""
+        cdef Py_ssize_t index, count = rows_of(vectors).length
+        cdef Table table = table_of(vectors, self.size, count)
+        if table.stride != 1 and self.size > 1:
+            raise ValueError("the columns must be contiguous")
         for index in range(count):
             PyErr_CheckSignals()
             with nogil:
-                solve_factored(self.factor(index % self.n_blocks), from_entry(table, index, 0).data)
+                solve_factored(self.factor(index % self.n_blocks), from_entry(table, 0, index).data)
 
 
 cdef inline void add_rows_above(

@@ -40,21 +40,21 @@ cdef class LogisticDescent(Routine):
     cdef void lead(self, Worker* caller) noexcept nogil:
         cdef int64_t step
         cdef Py_ssize_t output
-        cdef double poison = 0.0
-        cdef double* gradient = self.job.section(self.job.sums, 0)
+        cdef double finite_check = 0.0
+        cdef double* gradient = self.job.section(self.job.sums, GRADIENT)
         for step in range(self.n_steps):
             self.job.want(self.report is not None and step % REPORT_EVERY == 0, True, False)
             if not self.job.add_up(caller):
                 return
             self.job.take_mean_gradient(self.lam)
             for output in range(self.job.n_outputs):
-                poison += gradient[output] * 0.0
+                finite_check += gradient[output] * 0.0
                 if step >= self.n_steps - WATCHED_STEPS:
                     self.watch(output, gradient)
-            if self.job.wants_cost and poison + self.job.sums[self.job.n_outputs] == 0.0:
+            if self.job.wants_cost and finite_check + self.job.sums[self.job.n_outputs] == 0.0:
                 self.report_costs(step)
             self.update(gradient)
-            if poison != 0.0:
+            if finite_check != 0.0:
                 return
 
     cdef inline void update(self, const double* gradient) noexcept nogil:
@@ -184,7 +184,8 @@ cdef class StreamingDescent(LinearDescent):
         if not self.fused.add_up(caller):
             return False
         self.fused.take_mean_gradient(0.0)
-        self.fused.save_section(self.fused.section(self.fused.sums, 0), Table(gradient, 1, 0))
+        cdef double* section = self.fused.section(self.fused.sums, GRADIENT)
+        self.fused.save_section(section, Table(gradient, 1, 0))
         return True
 
 

@@ -149,11 +149,11 @@ cdef class ScoringJob(RowJob):
         return scores
 
 
-cdef inline void check_finite(double* poison, Lines scores) noexcept nogil:
-    """A NaN or an infinity in X or the weights reaches the scores, and from them poison."""
+cdef inline void check_scores(double* check, Lines scores) noexcept nogil:
+    """A NaN or an infinity in X or the weights reaches the scores, and from them the check."""
     cdef Py_ssize_t output
     for output in range(scores.count):
-        add_sum(poison, scores.data + output * scores.stride, scores.length, 0.0)
+        check_finite(check, scores.data + output * scores.stride, scores.length)
 
 
 @cython.final
@@ -166,7 +166,7 @@ cdef class Prediction(ScoringJob):
         cdef double* out = self.out + rows.first * n_outputs
         self.source.expect(coming, ceil_div(n_outputs, GROUP), 0, worker)
         cdef Lines scores = self.score_tile(rows, worker)
-        check_finite(sums, scores)
+        check_scores(sums, scores)
         apply_link(self.link, scores)
         if n_outputs == 1:
             memcpy(out, scores.data, rows.count * sizeof(double))
@@ -177,7 +177,7 @@ cdef class Prediction(ScoringJob):
 
 
 def predict(
-    X, cnp.ndarray theta not None, Link link, cnp.ndarray shift=None, cnp.ndarray scale=None,
+    X, cnp.ndarray theta not None, Link link, *, cnp.ndarray shift=None, cnp.ndarray scale=None,
     cnp.ndarray picks=None, bias=None,
 ):
     """link(((X[picks] - shift) * scale) @ theta[1:] + theta[0]), and whether the scores are finite.
@@ -202,13 +202,19 @@ def predict(
     return out, job.sums[0] == 0.0
 
 
+cdef enum Section:
+    GRADIENT
+    CURVATURE_SUMS
+    CURVATURE_SQUARES
+
+
 @cython.final
 cdef class FusedPass(ScoringJob):
     """Sums over the rows of (X - shift) * scale of a loss and its derivatives.
 
     y has a column for each output, or holds class numbers, with output c for first_class + c.
     repeated allows a copy of a small X. A block's sums are the costs and a finiteness check, then
-    sections for the gradient and, with curvature, for the sums of curvature times x and x squared.
+    the gradient and, with curvature, the other two Sections.
     """
 
     cdef Loss loss
@@ -216,10 +222,12 @@ cdef class FusedPass(ScoringJob):
     cdef bint has_curvature, wants_cost, wants_gradient, wants_curvature
 
     def __cinit__(
-        self, X, cnp.ndarray y not None, Loss loss, Py_ssize_t n_outputs=1,
+        self, X, cnp.ndarray y not None, Loss loss, *, Py_ssize_t n_outputs=1,
         Py_ssize_t first_class=-1, bint repeated=False, cnp.ndarray row_weights=None,
         cnp.ndarray shift=None, cnp.ndarray scale=None, bint curvature=False,
     ):
+        if not 0 <= loss < N_LOSSES:
+            raise ValueError(f"the kernels have no loss number {loss}")
         self.attach(source_of(X, None, shift), y, row_weights)
         if n_outputs < 1 or self.targets.count != (n_outputs if first_class < 0 else 1):
             raise ValueError(f"y has {self.targets.count} columns for {n_outputs} outputs")
@@ -244,7 +252,7 @@ cdef class FusedPass(ScoringJob):
         )
         cdef Batch batch = self.batch(rows, self.score_tile(rows, worker), &worker.ahead, sums)
         if self.wants_cost:
-            check_finite(sums + self.n_outputs, batch.scores)
+            check_scores(sums + self.n_outputs, batch.scores)
         if self.loss == SMOOTHED_LOG_LOSS:
             if self.wants_cost:
                 smoothed_log_cost(batch)
@@ -254,13 +262,13 @@ cdef class FusedPass(ScoringJob):
             log_loss(batch)
         elif self.loss == SOFTMAX_LOSS:
             softmax_loss(batch)
-        else:
+        elif self.loss == SQUARED_LOSS:
             squared_loss(batch)
         if self.wants_gradient:
-            self.add_section(rows, batch.scores.data, self.section(sums, 0), False, worker)
+            self.add_section(rows, batch.scores.data, sums, GRADIENT, worker)
         if self.wants_curvature:
-            self.add_section(rows, batch.curvature, self.section(sums, 1), False, worker)
-            self.add_section(rows, batch.curvature, self.section(sums, 2), True, worker)
+            self.add_section(rows, batch.curvature, sums, CURVATURE_SUMS, worker)
+            self.add_section(rows, batch.curvature, sums, CURVATURE_SQUARES, worker)
 
     cdef inline Batch batch(
         self, Rows rows, Lines scores, Lookahead* ahead, double* costs
@@ -279,8 +287,10 @@ cdef class FusedPass(ScoringJob):
         return batch
 
     cdef inline void add_section(
-        self, Rows rows, double* factors, double* section, bint squared, Worker* worker
+        self, Rows rows, double* factors, double* sums, Section index, Worker* worker
     ) noexcept nogil:
+        cdef double* section = self.section(sums, index)
+        cdef bint squared = index == CURVATURE_SQUARES
         cdef Py_ssize_t output
         for output in range(self.n_outputs):
             add_sum(section + output, factors + output * self.scores_stride, rows.count, 1.0)
@@ -306,7 +316,7 @@ cdef class FusedPass(ScoringJob):
 
     cdef void take_mean_gradient(self, double lam) noexcept nogil:
         """Turn the summed gradient into that of mean_cost."""
-        cdef double* gradient = self.section(self.sums, 0)
+        cdef double* gradient = self.section(self.sums, GRADIENT)
         cdef double* weights = self.weights
         cdef double per_row = 1.0 / self.source.n_rows
         cdef Py_ssize_t i, n_biases = padded(self.n_outputs)
@@ -315,21 +325,21 @@ cdef class FusedPass(ScoringJob):
         for i in range(n_biases, self.section_size):
             gradient[i] = (gradient[i] + lam * weights[i]) * per_row
 
-    def means(self, cnp.ndarray theta not None, double lam, bint cost, bint gradient):
+    def means(self, cnp.ndarray theta not None, double lam, *, bint cost, bint gradient):
         """The first output's mean cost, NaN unless all was finite, and the (n + 1, k) gradient."""
         self.sweep_at(theta, cost, gradient, False)
         cdef double value = self.mean_cost(0, lam) if cost else 0.0
         if not gradient:
             return value, None
         self.take_mean_gradient(lam)
-        add_sum(&value, self.section(self.sums, 0), self.section_size, 0.0)
-        add_sum(&value, self.weights, self.n_outputs, 0.0)
+        check_finite(&value, self.section(self.sums, GRADIENT), self.section_size)
+        check_finite(&value, self.weights, self.n_outputs)
         out = new_array(self.source.n_columns + 1, self.n_outputs)
-        self.save_section(self.section(self.sums, 0), self.theta_table(out))
+        self.save_section(self.section(self.sums, GRADIENT), self.theta_table(out))
         return value, out
 
-    def totals(self, cnp.ndarray theta not None, bint curvature=False):
-        """The summed cost, NaN unless all scores were finite, and a list of (n + 1, k) sections."""
+    def totals(self, cnp.ndarray theta not None, *, bint curvature=False):
+        """The Totals at theta."""
         cdef double cost = 0.0
         cdef int index
         self.sweep_at(theta, True, True, curvature)
@@ -338,4 +348,4 @@ cdef class FusedPass(ScoringJob):
         for index in range(3 if curvature else 1):
             sections.append(new_array(self.n_outputs, self.source.n_columns + 1).T)
             self.save_section(self.section(self.sums, index), self.theta_table(sections[index]))
-        return cost, sections
+        return Totals(cost, *sections)

@@ -1,4 +1,4 @@
-# The Gram matrix of [X - shift, y - shift, 1], from which come the moments and the Hessians.
+# The Gram matrix of [1, X - shift, y - shift], from which come the moments and the Hessians.
 #
 # A tile is copied into scratch as rows times the roots of their weights, and then multiplied by
 # itself with the scaled sums. Only the blocks that reach the lower triangle are computed.
@@ -29,14 +29,14 @@ cdef class Gram(RowJob):
         cdef double* row
         cdef double root
         cdef Py_ssize_t i, j, size = self.size
-        self.source.copy_rows(rows, tile, worker)
+        self.source.copy_rows(rows, from_entry(tile, 0, 1), worker)
         if self.targets.data:
             widen_shifted(
                 flipped(part_of_lines(self.targets, rows.first, rows.count)),
-                from_entry(tile, 0, self.source.n_columns), self.target_shift, &worker.ahead,
+                from_entry(tile, 0, 1 + self.source.n_columns), self.target_shift, &worker.ahead,
             )
         for i in range(rows.count):
-            tile.data[i * tile.stride + size - 1] = 1.0
+            tile.data[i * tile.stride] = 1.0
         if self.row_weights.data:
             self.read_row_weights(rows, roots)
             for i in range(rows.count):
@@ -46,10 +46,10 @@ cdef class Gram(RowJob):
 
 
 def gram(
-    X, cnp.ndarray shift not None, cnp.ndarray y=None, cnp.ndarray row_weights=None,
+    X, cnp.ndarray shift not None, *, cnp.ndarray y=None, cnp.ndarray row_weights=None,
     cnp.ndarray picks=None,
 ):
-    """A.T @ diag(row_weights) @ A for A = [[X[picks], y] - shift, 1]."""
+    """A.T @ diag(row_weights) @ A for A = [1, [X[picks], y] - shift]."""
     cdef Gram job = Gram.__new__(Gram)
     cdef Py_ssize_t first, i, j, n_columns = X.shape[1]
     shift = aligned(np.ascontiguousarray(shift))

@@ -45,7 +45,7 @@ cdef void add_target_sums(
 def target_sums(cnp.ndarray y not None, cnp.ndarray row_weights=None, cnp.ndarray predicted=None):
     """The total weight, and an array with a column for each of y's.
 
-    Its rows are an origin, the mean's offset from it, the centred sum of squares, and that of the
+    Its rows are an origin, the mean less the origin, the centred sum of squares, and that of the
     errors. A NaN or an infinity makes the total weight NaN.
     """
     cdef Strided targets = flipped(rows_of(y)), weights = flipped(rows_of(row_weights))
@@ -58,30 +58,30 @@ def target_sums(cnp.ndarray y not None, cnp.ndarray row_weights=None, cnp.ndarra
     result = new_array(4, count)
     cdef double* out = <double*>cnp.PyArray_DATA(result)
     cdef double sums[4]
-    cdef double origin, offset, poison = 0.0
+    cdef double origin, correction, check = 0.0
     for index in range(count):
-        column, offset = some_lines(targets, index, 1), 0.0
+        column, correction = some_lines(targets, index, 1), 0.0
         widen(part_of_lines(column, 0, 1), &origin, 0)
         for _attempt in range(4):
-            origin += offset
+            origin += correction
             clear(sums, 4)
             with nogil:
                 add_target_sums(column, weights, some_lines(guesses, index, 1), origin, sums)
-            offset = sums[1] / sums[0] if sums[0] else 0.0
-            if offset * sums[1] <= 0.999 * sums[2]:  # at most three digits cancel
+            correction = sums[1] / sums[0] if sums[0] else 0.0
+            if correction * sums[1] <= 0.999 * sums[2]:  # at most three digits cancel
                 break
-        out[index], out[count + index] = origin, offset
-        out[2 * count + index] = max(sums[2] - offset * sums[1], 0.0)
+        out[index], out[count + index] = origin, correction
+        out[2 * count + index] = max(sums[2] - correction * sums[1], 0.0)
         out[3 * count + index] = sums[3]
-        poison += sums[2] * 0.0
-    return sums[0] + poison, result
+        check += sums[2] * 0.0
+    return sums[0] + check, result
 
 
 def extent(cnp.ndarray vector not None):
     """The least and the greatest value of a vector, both NaN if any value is not finite."""
     cdef Strided values = flipped(rows_of(vector))
     cdef double piece[PIECE]
-    cdef Vec low = splat(INFINITY), high = splat(-INFINITY), poison = splat(0.0)
+    cdef Vec low = splat(INFINITY), high = splat(-INFINITY), check = splat(0.0)
     cdef Py_ssize_t index, first, length, i
     if values.count != 1:
         raise ValueError("extent takes one column")
@@ -94,11 +94,11 @@ def extent(cnp.ndarray vector not None):
         for i in range(ceil_div(length, LANES)):
             low = smaller(low, load(piece + i * LANES))
             high = larger(high, load(piece + i * LANES))
-            poison = poison + load(piece + i * LANES) * 0.0
+            check = check + load(piece + i * LANES) * 0.0
     store(piece, low)
     store(piece + LANES, high)
     for i in range(LANES):
         piece[0], piece[LANES] = min(piece[0], piece[i]), max(piece[LANES], piece[LANES + i])
     cdef double zero_or_nan = 0.0
-    add_lane_sums(&zero_or_nan, &poison, 1)
+    add_lane_sums(&zero_or_nan, &check, 1)
     return piece[0] + zero_or_nan, piece[LANES] + zero_or_nan

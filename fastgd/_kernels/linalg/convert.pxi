@@ -44,11 +44,11 @@ cdef inline void widen_shifted(
     Strided source, Table out, Table shift, Lookahead* ahead
 ) noexcept nogil:
     """out[line, i] = source[line, i] - shift[line, i]. A shift has a stride or a step of 1."""
-    if is_double(source):
+    if source.dtype == FLOAT64:
         widen_typed(<const double*>source.data, &source, &out, &shift, ahead)
-    elif source.is_float:
+    elif source.dtype == FLOAT32:
         widen_typed(<const float*>source.data, &source, &out, &shift, ahead)
-    elif source.item_size == 1:
+    elif source.dtype == UINT8:
         widen_typed(<const uint8_t*>source.data, &source, &out, &shift, ahead)
     else:
         widen_typed(<const int64_t*>source.data, &source, &out, &shift, ahead)
@@ -106,9 +106,9 @@ cdef void transpose_typed(
 
 cdef inline void transpose(Strided source, Table out, Lookahead* ahead) noexcept nogil:
     """out[i, line] = source[line, i], for a direct source. Padding gets copies of the last line."""
-    if source.item_size == 8:
+    if source.dtype == FLOAT64:
         transpose_typed(<const double*>source.data, &source, &out, ahead)
-    elif source.item_size == 4:
+    elif source.dtype == FLOAT32:
         transpose_typed(<const float*>source.data, &source, &out, ahead)
     else:
         transpose_typed(<const uint8_t*>source.data, &source, &out, ahead)

@@ -184,9 +184,9 @@ cdef inline void add_product(
 
     For dot products, the lines of other are contiguous, and their padding is finite.
     """
-    if tile.item_size == 8:
+    if tile.dtype == FLOAT64:
         typed_product(dots, <const double*>tile.data, &tile, &other, &out, n_outputs, ahead)
-    elif tile.item_size == 4:
+    elif tile.dtype == FLOAT32:
         typed_product(dots, <const float*>tile.data, &tile, &other, &out, n_outputs, ahead)
     else:
         typed_product(dots, <const uint8_t*>tile.data, &tile, &other, &out, n_outputs, ahead)

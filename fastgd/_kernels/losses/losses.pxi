@@ -5,6 +5,7 @@ cdef enum Loss:
     LOG_LOSS  # one sigmoid for each output
     SMOOTHED_LOG_LOSS  # the tutorial's: the same residual, and a cost with 1e-8 in each logarithm
     SOFTMAX_LOSS
+    N_LOSSES
 
 cdef enum Link:
     IDENTITY
@@ -56,9 +57,9 @@ cdef inline void squared_loss(Batch batch) noexcept nogil:
 
 
 cdef inline void log_loss(Batch batch) noexcept nogil:
-    """Works from exp(-|score|), so that the cost and residual of a sure row keep their digits."""
+    """Works from exp(-|score|), so that a row of large margin keeps its digits."""
     cdef Py_ssize_t output, i, at
-    cdef Vec cost, score, target, weight, odds, likely, miss, doubt, zero = splat(0.0)
+    cdef Vec cost, score, target, weight, odds, scaled, miss, rest, zero = splat(0.0)
     for output in range(batch.scores.count):
         cost = zero
         for i in range(n_vectors(batch.scores)):
@@ -68,27 +69,28 @@ cdef inline void log_loss(Batch batch) noexcept nogil:
             target = target_at(batch, output, i * LANES)
             weight = load(batch.row_weights + i * LANES)
             odds = exp_minus_abs(score)
-            likely = weight / (odds + 1.0)
+            scaled = weight / (odds + 1.0)
             miss = if_less(score, zero, zero, splat(1.0)) - target  # the hard prediction's error
             cost = cost + weight * (miss * score + log1p_of(odds))
-            doubt = if_less(score, zero, odds, -odds) * likely
-            store(batch.scores.data + at, weight * miss + doubt)
+            rest = if_less(score, zero, odds, -odds) * scaled
+            store(batch.scores.data + at, weight * miss + rest)
             if batch.curvature:
-                store(batch.curvature + at, likely * odds / (odds + 1.0))
+                store(batch.curvature + at, scaled * odds / (odds + 1.0))
         add_lane_sums(batch.costs + output, &cost, 1)
 
 
 cdef inline void smoothed_log_cost(Batch batch) noexcept nogil:
     cdef Py_ssize_t output, i
-    cdef Vec cost, chance, target, one = splat(1.0)
+    cdef Vec cost, score, p, target, one = splat(1.0)
     for output in range(batch.scores.count):
         cost = splat(0.0)
         for i in range(n_vectors(batch.scores)):
             look_ahead(batch.ahead, LOSS_READS)
-            chance = sigmoid_of(load(batch.scores.data + output * batch.scores.stride + i * LANES))
+            score = load(batch.scores.data + output * batch.scores.stride + i * LANES)
+            p = sigmoid_of(score)
             target = target_at(batch, output, i * LANES)
             cost = cost - load(batch.row_weights + i * LANES) * (
-                target * log_of(chance + 1e-8) + (one - target) * log_of(one - chance + 1e-8)
+                target * log_of(p + 1e-8) + (one - target) * log_of(one - p + 1e-8)
             )
         add_lane_sums(batch.costs + output, &cost, 1)
 
@@ -132,17 +134,17 @@ cdef inline Vec exponentiate(Lines scores, Py_ssize_t at, Vec top) noexcept nogi
 cdef inline void softmax_loss(Batch batch) noexcept nogil:
     """The cost goes to the first output. The curvature is the diagonal of each row's Hessian."""
     cdef Py_ssize_t output, i, at
-    cdef Vec top, behind, excess, inverse, weight, share, target, cost = splat(0.0)
+    cdef Vec top, shortfall, excess, inverse, weight, share, target, cost = splat(0.0)
     for i in range(n_vectors(batch.scores)):
         top = top_score(batch.scores, i * LANES)
-        behind = splat(0.0)
+        shortfall = splat(0.0)
         for output in range(batch.scores.count):
             at = output * batch.scores.stride + i * LANES
             target = target_at(batch, output, i * LANES)
-            behind = behind + target * (top - load(batch.scores.data + at))
+            shortfall = shortfall + target * (top - load(batch.scores.data + at))
         excess = exponentiate(batch.scores, i * LANES, top)
         weight = load(batch.row_weights + i * LANES)
-        cost = cost + weight * (behind + log1p_of(excess))
+        cost = cost + weight * (shortfall + log1p_of(excess))
         inverse = splat(1.0) / (excess + 1.0)
         weight = weight * inverse
         for output in range(batch.scores.count):
@@ -176,20 +178,3 @@ cdef inline void apply_link(Link link, Lines scores) noexcept nogil:
             for output in range(scores.count):
                 entry = scores.data + output * scores.stride + i * LANES
                 store(entry, load(entry) * inverse)
-
-
-cdef inline void add_sum(
-    double* total, const double* line, Py_ssize_t length, double scale
-) noexcept nogil:
-    """total += the sum of scale * line. A scale of 0 turns total NaN unless all are finite."""
-    cdef Vec even = splat(0.0), odd = splat(0.0)
-    cdef Py_ssize_t at = 0
-    while at + 2 * LANES <= length:
-        even = even + load(line + at) * scale
-        odd = odd + load(line + at + LANES) * scale
-        at += 2 * LANES
-    while at < length:
-        even = even + load_first(line + at, min(<Py_ssize_t>LANES, length - at)) * scale
-        at += LANES
-    even = even + odd
-    add_lane_sums(total, &even, 1)

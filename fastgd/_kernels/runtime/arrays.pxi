@@ -13,6 +13,14 @@ ctypedef fused Direct:
     uint8_t
 
 
+cdef enum Dtype:
+    UNREADABLE
+    FLOAT64
+    FLOAT32
+    UINT8
+    INT64
+
+
 cdef struct Shape:
     Py_ssize_t count
     Py_ssize_t length
@@ -44,21 +52,21 @@ cdef struct Strided:
     Py_ssize_t stride  # bytes between lines
     Py_ssize_t step  # bytes between the values of a line
     int item_size
-    bint is_float
+    Dtype dtype
     Py_ssize_t* picks  # if not NULL, line i is the stored line picks[i]
 
 
 cdef Strided rows_of(cnp.ndarray array) except *:
     """The rows of an array. A flat array is one column, and None has no data."""
-    cdef Strided rows = Strided(NULL, 0, 0, 0, 0, 8, True, NULL)
+    cdef Strided rows = Strided(NULL, 0, 0, 0, 0, 8, FLOAT64, NULL)
     if array is None:
         return rows
-    cdef int kind = cnp.PyArray_TYPE(array), ndim = cnp.PyArray_NDIM(array)
-    if not is_readable(array) or not 1 <= ndim <= 2:
+    cdef int ndim = cnp.PyArray_NDIM(array)
+    rows.dtype = dtype_of(array)
+    if rows.dtype == UNREADABLE or not 1 <= ndim <= 2:
         raise TypeError(f"the kernels cannot read this {ndim}-D array of {array.dtype}")
     rows.data = cnp.PyArray_BYTES(array)
     rows.item_size = cnp.PyArray_ITEMSIZE(array)
-    rows.is_float = cnp.PyTypeNum_ISFLOAT(kind)
     rows.count, rows.stride = cnp.PyArray_DIM(array, 0), cnp.PyArray_STRIDE(array, 0)
     rows.length, rows.step = 1, rows.item_size
     if ndim == 2:
@@ -66,12 +74,22 @@ cdef Strided rows_of(cnp.ndarray array) except *:
     return rows
 
 
-cpdef bint is_readable(values) noexcept:
-    """Whether values is a plain, aligned, native array of float64, float32, uint8 or int64."""
+cdef Dtype dtype_of(values) noexcept:
     if not cnp.PyArray_CheckExact(values) or not cnp.PyArray_ISBEHAVED_RO(<cnp.ndarray>values):
-        return False
-    cdef int kind = cnp.PyArray_TYPE(<cnp.ndarray>values)
-    return kind in (cnp.NPY_FLOAT64, cnp.NPY_FLOAT32, cnp.NPY_UINT8, cnp.NPY_INT64)
+        return UNREADABLE
+    cdef int number = cnp.PyArray_TYPE(<cnp.ndarray>values)
+    return (
+        FLOAT64 if number == cnp.NPY_FLOAT64
+        else FLOAT32 if number == cnp.NPY_FLOAT32
+        else UINT8 if number == cnp.NPY_UINT8
+        else INT64 if number == cnp.NPY_INT64
+        else UNREADABLE
+    )
+
+
+def is_readable(values):
+    """Whether values is a plain, aligned, native array of a Dtype."""
+    return dtype_of(values) != UNREADABLE
 
 
 cdef inline cnp.ndarray aligned(cnp.ndarray array):
@@ -82,25 +100,23 @@ cdef inline cnp.ndarray aligned(cnp.ndarray array):
 cdef Table table_of(cnp.ndarray array, Py_ssize_t n_rows, Py_ssize_t n_columns) except *:
     """A float64 array as a table, after a check of its shape."""
     cdef Strided rows = rows_of(array)
-    if not is_double(rows) or rows.count != n_rows or rows.length != n_columns:
+    if rows.dtype != FLOAT64 or rows.count != n_rows or rows.length != n_columns:
         raise ValueError(f"the kernels expected {n_rows} x {n_columns} float64 values")
     return Table(<double*>rows.data, rows.stride // 8, rows.step // 8)
-
-
-cdef inline bint is_double(Strided source) noexcept nogil:
-    return source.is_float and source.item_size == 8
 
 
 cdef inline bint is_direct(Strided source) noexcept nogil:
     """Whether the products can read these lines as they are."""
     return (
-        source.step == source.item_size and (source.is_float or source.item_size == 1)
+        source.step == source.item_size and source.dtype in (FLOAT64, FLOAT32, UINT8)
         and not source.picks
     )
 
 
 cdef inline Strided as_strided(Lines lines) noexcept nogil:
-    return Strided(<char*>lines.data, lines.count, lines.length, 8 * lines.stride, 8, 8, True, NULL)
+    return Strided(
+        <char*>lines.data, lines.count, lines.length, 8 * lines.stride, 8, 8, FLOAT64, NULL
+    )
 
 
 cdef inline Strided flipped(Strided source) noexcept nogil:

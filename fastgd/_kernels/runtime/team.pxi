@@ -53,8 +53,9 @@ cdef class Job(Routine):
     cdef double sweep_work
     cdef int n_workers
     cdef double* scratch
-    # The sweep's number, the count of finished blocks, then the last sweep to claim each block.
-    cdef atomic[int64_t]* counters
+    cdef atomic[int64_t]* sweep_number
+    cdef atomic[int64_t]* finished_blocks  # over all sweeps
+    cdef atomic[int64_t]* claims  # for each block, the number of the last sweep to claim it
     cdef atomic[int] stopped
     cdef object error
     cdef thread* helpers[MOST_BLOCKS]
@@ -86,8 +87,10 @@ cdef class Job(Routine):
         self.stopped.store(False)
         self.scratch = allocate(owner, self.n_workers, self.scratch_size)
         if self.n_workers > 1:
-            self.counters = <atomic[int64_t]*>allocate(owner, self.n_blocks + 2, COUNTER_GAP)
-            clear(<double*>self.counters, (self.n_blocks + 2) * COUNTER_GAP)
+            self.sweep_number = <atomic[int64_t]*>allocate(owner, self.n_blocks + 2, COUNTER_GAP)
+            clear(<double*>self.sweep_number, (self.n_blocks + 2) * COUNTER_GAP)
+            self.finished_blocks = self.sweep_number + COUNTER_GAP
+            self.claims = self.finished_blocks + COUNTER_GAP
         caller = self.worker(0)
         for index in range(1, self.n_workers):
             try:
@@ -114,7 +117,7 @@ cdef class Job(Routine):
         cdef Worker helper = self.worker(index)
         cdef int64_t number, seen = 0, waits = 0
         while not self.stopped.load():
-            number = self.counters[0].load()
+            number = self.sweep_number.load()
             if number == seen:
                 wait(&waits)
             else:
@@ -129,9 +132,9 @@ cdef class Job(Routine):
             for block in range(self.n_blocks):
                 self.run_block(block, caller)
         else:
-            number = self.counters[0].fetch_add(1) + 1
+            number = self.sweep_number.fetch_add(1) + 1
             self.claim_blocks(number, caller)
-            while self.counters[COUNTER_GAP].load() < number * self.n_blocks:
+            while self.finished_blocks.load() < number * self.n_blocks:
                 if not self.goes_on(caller, CLOCK_WORK // 64):
                     break
                 wait(&waits)
@@ -147,13 +150,13 @@ cdef class Job(Routine):
         cdef atomic[int64_t]* claim
         for turn in range(self.n_blocks):
             block = (start + (self.n_blocks - 1 - turn if backwards else turn)) % self.n_blocks
-            claim = self.counters + (block + 2) * COUNTER_GAP
+            claim = self.claims + block * COUNTER_GAP
             unclaimed = number - 1
             if claim.load() == unclaimed and claim.compare_exchange_strong(unclaimed, number):
                 self.run_block(block, worker)
                 finished += 1
         if finished:
-            self.counters[COUNTER_GAP].fetch_add(finished)
+            self.finished_blocks.fetch_add(finished)
 
     cdef inline bint goes_on(self, Worker* worker, double work) noexcept nogil:
         """Call between tiles. The caller runs Python's signal handlers every 40 ms."""

@@ -90,3 +90,25 @@ cdef inline void transpose_square(Vec* vectors) noexcept nogil:
         for i in range(LANES // 2):
             vectors[i] = even_lanes(before[2 * i], before[2 * i + 1])
             vectors[LANES // 2 + i] = odd_lanes(before[2 * i], before[2 * i + 1])
+
+
+cdef inline void add_sum(
+    double* total, const double* line, Py_ssize_t length, double scale
+) noexcept nogil:
+    """total += the sum of scale * line."""
+    cdef Vec even = splat(0.0), odd = splat(0.0)
+    cdef Py_ssize_t at = 0
+    while at + 2 * LANES <= length:
+        even = even + load(line + at) * scale
+        odd = odd + load(line + at + LANES) * scale
+        at += 2 * LANES
+    while at < length:
+        even = even + load_first(line + at, min(<Py_ssize_t>LANES, length - at)) * scale
+        at += LANES
+    even = even + odd
+    add_lane_sums(total, &even, 1)
+
+
+cdef inline void check_finite(double* check, const double* line, Py_ssize_t length) noexcept nogil:
+    """Leave check as it is if all the values are finite, and make it NaN if not."""
+    add_sum(check, line, length, 0.0)

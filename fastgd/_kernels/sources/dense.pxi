@@ -1,7 +1,7 @@
 # Dense X, cut into tiles of rows that stay in cache between the scores and the gradient.
 #
 # A tile too wide for the cache is cut again, into panels of columns. A panel is read in place when
-# it is float64 and lies the right way. Otherwise it is widened, shifted or turned into scratch,
+# it is float64 and lies the right way. Otherwise it is widened, shifted or transposed into scratch,
 # or, if X is small and will be read often, into a copy that the first sweep fills.
 
 cdef enum:
@@ -57,7 +57,7 @@ cdef class DenseSource(Source):
     cdef bint plan_layout(self, Py_ssize_t n_outputs, bint repeated) noexcept:
         """Choose which way the lines run, and return whether to keep a copy."""
         # Vectors along short rows are mostly padding, and each ends in a sum over its lanes.
-        # Turning a tile in every sweep pays for the narrowest X; turning it once, for much wider.
+        # Transposing a tile in every sweep pays for the narrowest X; doing it once, for much wider.
         cdef bint narrow = 8 * self.n_columns < LANES * min(3 * (n_outputs + 1), 18)
         cdef bint awkward = self.n_columns > MANY_COLUMNS if self.stored_by_column else narrow
         cdef bint copied = repeated and 8.0 * self.n_rows * self.n_columns <= (
@@ -71,7 +71,7 @@ cdef class DenseSource(Source):
         self.in_place = (
             not copied and self.by_column == self.stored_by_column and self.needs_no_widening()
         )
-        if self.stored.item_size == 1 and n_outputs > 2 * GROUP and not self.by_column:
+        if self.stored.dtype == UINT8 and n_outputs > 2 * GROUP and not self.by_column:
             self.in_place = False  # widening bytes once beats doing so for each group of outputs
         return copied
 
@@ -136,14 +136,14 @@ cdef class DenseSource(Source):
         return flipped(part) if self.stored_by_column else part
 
     cdef inline void convert(
-        self, Strided source, Py_ssize_t column, Table out, bint turn, double* spare,
+        self, Strided source, Py_ssize_t column, Table out, bint transposes, double* spare,
         Lookahead* ahead,
     ) noexcept nogil:
         cdef Table shift = Table(NULL, 0, 0)
         cdef Strided direct = source
         if self.shift:
             shift = Table(self.shift + column, self.stored_by_column, not self.stored_by_column)
-        if not turn:
+        if not transposes:
             widen_shifted(source, out, shift, ahead)
             return
         if not self.needs_no_widening():
@@ -240,7 +240,7 @@ cdef Strided squares_of(Strided panel, double* out, Py_ssize_t stride) noexcept 
     cdef Strided squares = as_strided(Lines(out, panel.count, panel.length, stride))
     cdef Py_ssize_t _line, at, whole = panel.length & -LANES
     cdef Vec values
-    if panel.item_size != 8:
+    if panel.dtype != FLOAT64:
         widen(panel, out, stride)
         panel = squares
     for _line in range(panel.count):

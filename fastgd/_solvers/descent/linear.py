@@ -25,7 +25,7 @@ class Scaling(NamedTuple):
 
 def _squared_error(rows: Rows, theta: Floats, scaling: Scaling) -> float:
     fused = rows.fused_pass(kernels.SQUARED_LOSS, scaling.mean, scale=scaling.scale)
-    return fused.means(theta, 0.0, True, False)[0] * len(rows.y)
+    return fused.means(theta, 0.0, cost=True, gradient=False)[0] * len(rows.y)
 
 
 class SquaredError:

@@ -58,7 +58,14 @@ def descend(
         )
 
     first_class = -1 if classes is None else 0
-    fused = kernels.FusedPass(X, y, kernels.SMOOTHED_LOG_LOSS, start.shape[1], first_class, True)
+    fused = kernels.FusedPass(
+        X,
+        y,
+        kernels.SMOOTHED_LOG_LOSS,
+        n_outputs=start.shape[1],
+        first_class=first_class,
+        repeated=True,
+    )
     progress = _Progress(classes) if verbose else None
     descent = kernels.LogisticDescent(fused, lam, alpha)
     theta, overshoots = descent.run(start, n_steps, progress.report if progress else None)
@@ -69,8 +76,10 @@ def descend(
         progress.finish()
 
     for output in overshoots.nonzero()[0].tolist():
-        exact = kernels.FusedPass(X, y, kernels.LOG_LOSS, 1, -1 if classes is None else output)
-        cost, _ = exact.means(theta[:, output], lam, True, False)
+        exact = kernels.FusedPass(
+            X, y, kernels.LOG_LOSS, first_class=-1 if classes is None else output
+        )
+        cost, _ = exact.means(theta[:, output], lam, cost=True, gradient=False)
         if not cost <= math.log(2):
             warn_unconverged(
                 f"The descent ended oscillating, at a cost of {cost:.3g}; all-zero weights cost "

@@ -30,7 +30,7 @@ def dot(a: Floats, b: Floats) -> float:
 
 
 def _times(matrix: Floats, vector: Floats) -> Floats:
-    return kernels.predict(matrix, vector, kernels.IDENTITY, None, None, None, 0.0)[0][:, 0]
+    return kernels.predict(matrix, vector, kernels.IDENTITY, bias=0.0)[0][:, 0]
 
 
 class _History:

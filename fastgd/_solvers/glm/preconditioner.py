@@ -87,7 +87,7 @@ def from_hessians(
 
     def precondition(gradient: Floats) -> Floats:
         result = gradient * scales
-        factors.solve(result)
+        factors.solve(result.T)
         result *= out_scales
         return result
 

@@ -29,7 +29,7 @@ class _Solver:
     def _evaluate(
         self, fused: kernels.FusedPass, alpha: float, coef: Floats
     ) -> tuple[float, Floats]:
-        cost, (sums,) = fused.totals(np.concatenate([[-dot(self.offset, coef)], coef]))
+        cost, sums, *_ = fused.totals(np.concatenate([[-dot(self.offset, coef)], coef]))
         return cost, (sums[1:, 0] - self.offset * sums[0, 0] + alpha * coef) * self.problem.live
 
     def _scaling(self, alpha: float) -> Floats:

@@ -90,7 +90,7 @@ def _gradient(rows: Rows, theta: Floats, centre: Floats) -> Floats:
         shift = np.where(np.bincount(rows.X.indices, minlength=n) > len(rows.y) / 2, shift, 0.0)
     offset = centre[:n] - shift
     theta = np.vstack([theta[0] - offset @ theta[1:], theta[1:]])
-    gradient = rows.squared_pass(rows.y - centre[n:], shift).totals(theta)[1][0]
+    gradient = rows.squared_pass(rows.y - centre[n:], shift).totals(theta).gradient
     gradient[1:] -= np.outer(offset, gradient[0])
     return gradient
 
