@@ -5,7 +5,7 @@ import warnings
 
 import numpy as np
 
-from fastgd._types import Array, Matrix
+from fastgd._types import Array
 
 
 class DivergenceError(ValueError):
@@ -28,38 +28,38 @@ class BadValueError(ValueError):
         )
 
 
-def refuse_non_finite(name: str, values: Matrix) -> None:
+def refuse_non_finite(name: str, values: Array) -> None:
     """Raise for the first NaN or infinity. This search runs only once a kernel has met one."""
-    if not isinstance(values, np.ndarray):
-        for at in np.flatnonzero(~np.isfinite(values.data))[:1]:
-            row = np.searchsorted(values.indptr, at, side="right") - 1
-            raise BadValueError(name, _spell(values.data[at]), (int(row), int(values.indices[at])))
-    elif values.dtype.kind == "f" and values.size:
+    if values.dtype.kind == "f" and values.size:
         slab_rows = max(2**20 * len(values) // values.size, 1)
         for first in range(0, len(values), slab_rows):
             slab = values[first : first + slab_rows]
             if not np.isfinite(slab).all():
                 row, *column = first_position(~np.isfinite(slab))
-                raise BadValueError(name, _spell(slab[(row, *column)]), (first + row, *column))
+                raise BadValueError(
+                    name, spell_non_finite(slab[(row, *column)]), (first + row, *column)
+                )
 
 
 def first_position(flags: Array) -> tuple[int, ...]:
     return tuple(map(int, np.unravel_index(np.argmax(flags), flags.shape))) or (0,)
 
 
-def _spell(value: float) -> str:
+def spell_non_finite(value: float) -> str:
     return "NaN or a missing value" if np.isnan(value) else "infinity"
 
 
-def overflow_error(**inputs: Matrix) -> ValueError:
+def overflow_error(names: str, **inputs: Array) -> ValueError:
     """Raise for the input that made a result non-finite; if all are finite, return an error."""
     for name, values in inputs.items():
-        if values is not None:
-            refuse_non_finite(name, values)
-    names = " and ".join(name for name, values in inputs.items() if values is not None)
+        refuse_non_finite(name, values)
     return ValueError(
         f"The values in {names} are so large that float64 overflows. Scale them down."
     )
+
+
+def no_rows_error(n_columns: int) -> ValueError:
+    return ValueError(f"X has no rows (shape {(0, n_columns)}); at least one sample is needed.")
 
 
 def no_weight_error() -> ValueError:

@@ -6,7 +6,7 @@ import numpy as np
 
 Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 Floats: TypeAlias = np.ndarray[Any, np.dtype[np.float64]]
-# A dense array or a SciPy CSR matrix; SciPy has no types, and is not imported until needed.
+# What the kernels read as X; SciPy has no types, and is not imported until needed.
 Matrix: TypeAlias = Any
 # Whatever users hold: arrays, lists, frames, sparse matrices, Dask collections.
 UserData: TypeAlias = Any

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fastgd._data.rows import predict
+from fastgd._data.design import Dense
 from fastgd._errors import overflow_error
 from fastgd._input.arrays import as_binary_targets, as_floats, as_matrix, as_theta
 from fastgd._input.labels import as_labels, find_classes, refuse_measurements
@@ -52,7 +52,7 @@ def _evaluate(
     fused = kernels.FusedPass(X, as_binary_targets(y, n_rows), loss)
     result = fused.means(theta, as_amount(lam, "lam"), cost=cost, gradient=gradient)
     if not math.isfinite(result[0]):
-        raise overflow_error(X=X, theta=theta)
+        raise overflow_error("X and theta", X=X, theta=theta)
     return result
 
 
@@ -260,4 +260,4 @@ def lr_predict_prob_all(theta: UserData, X: UserData) -> Floats:
            [0.881]])
     """
     X = as_matrix(X)
-    return predict(X, as_theta(theta, X.shape[1], many=True), kernels.SIGMOID)
+    return Dense(X).predict(as_theta(theta, X.shape[1], many=True), kernels.SIGMOID)

@@ -1,13 +1,12 @@
 """Linear regression by fixed-step descent, with the tutorial code's interface and numbers."""
 
 import copy
-import math
 import threading
 from typing import Any, Self
 
 import numpy as np
 
-from fastgd._data.rows import Rows
+from fastgd._data.rows import Rows, is_dask
 from fastgd._errors import not_fitted_error, overflow_error
 from fastgd._input import arrays, frames
 from fastgd._input.ingest import as_data, predict_lazily
@@ -144,7 +143,7 @@ class Regressor:
         self._check_columns(X)
         weights = arrays.as_floats(self.W, "W")
         if not kernels.is_readable(X):
-            if arrays.is_dask(X):
+            if is_dask(X):
                 return predict_lazily(copy.deepcopy(self).predict, X)
             X = arrays.as_numbers(X, "X")
             X = X if X.ndim else X.reshape(1, 1)
@@ -154,9 +153,7 @@ class Regressor:
             rows, weights, kernels.IDENTITY, shift=self._mean, scale=self._scale, bias=self.b
         )
         if not finite:
-            raise overflow_error(
-                X=rows, W=weights, b=None if math.isfinite(self.b) else np.ravel(self.b)
-            )
+            raise overflow_error("X and W", X=rows, W=weights, b=np.ravel(self.b))
         return result.ravel() if rows is X else result[0, 0]
 
     def score(self, X: UserData, y: UserData) -> np.float64:
@@ -165,7 +162,7 @@ class Regressor:
         return as_data(X, y, None, _as_y, sparse=False, reread=False).total(self._errors).r2()
 
     def _errors(self, rows: Rows) -> Errors:
-        return prediction_errors(rows, self.predict(rows.X)[:, None])
+        return prediction_errors(rows, self.predict(rows.X.values)[:, None])
 
     def plot(self, figsize: tuple[float, float] = (7, 5), *, ax: Any = None) -> None:
         """Draw the cost of each round. It needs matplotlib, from the ``plot`` extra.

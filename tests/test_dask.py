@@ -18,6 +18,7 @@ from scipy import sparse
 
 import fastgd
 from fastgd._data.dask import OnDask
+from fastgd._data.rows import Added
 
 _rng = np.random.default_rng(0)
 X = _rng.normal(size=(600, 4)) * [1, 10, 0.1, 1] + [0, 100, 0, 0]
@@ -238,7 +239,7 @@ def test_chunks_start_no_helpers():
 
     def note_threads(rows):
         seen.add((fastgd.get_num_threads(), threading.current_thread() is threading.main_thread()))
-        return 0
+        return Added(0)
 
     data = fastgd._input.ingest.as_data(in_chunks(X), SCORES, None, lambda y, _: y, sparse=False)
     data.total(note_threads)

@@ -3,7 +3,6 @@
 import functools
 import itertools
 import math
-import operator
 import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -12,9 +11,8 @@ import dask
 import dask.array
 import numpy as np
 
-from fastgd._data.rows import Rows, Sum
-from fastgd._errors import BadValueError
-from fastgd._input.arrays import as_array, as_matrix, is_dask, no_rows_error
+from fastgd._data.rows import Rows, Sum, is_dask
+from fastgd._errors import BadValueError, no_rows_error
 from fastgd._kernels.threads import without_helpers
 from fastgd._types import Array, UserData
 
@@ -46,9 +44,9 @@ class OnDask(NamedTuple):
         sums = [run(chunk.first_row, *chunk.pieces) for chunk in self.chunks]
         while len(sums) > _FAN_IN:
             groups = range(0, len(sums), _FAN_IN)
-            sums = [_task(_add)(*sums[first : first + _FAN_IN]) for first in groups]
-        # The last few are added here, which saves a hop through the scheduler.
-        result: Sum = _add(*dask.compute(*sums, scheduler=self.scheduler, optimize_graph=False))
+            sums = [_task(_merge)(*sums[first : first + _FAN_IN]) for first in groups]
+        # The last few are merged here, which saves a hop through the scheduler.
+        result: Sum = _merge(*dask.compute(*sums, scheduler=self.scheduler, optimize_graph=False))
         if isinstance(result, BadValueError):
             raise result
         return result
@@ -56,7 +54,9 @@ class OnDask(NamedTuple):
 
 def _task(function: Callable[..., Any], *bound: Any) -> Any:
     """Bound arguments are hidden from Dask, which would search and hash them."""
-    return dask.delayed(functools.partial(function, *bound), name=function.__name__, pure=False)
+    return dask.delayed(
+        functools.partial(function, *bound), name=dask.utils.funcname(function), pure=False
+    )
 
 
 def _run_steps(
@@ -73,9 +73,9 @@ def _run_steps(
     return result
 
 
-def _add(*sums: Any) -> Any:
+def _merge(*sums: Any) -> Any:
     errors = [part for part in sums if isinstance(part, BadValueError)]
-    return errors[0] if errors else functools.reduce(operator.add, sums)
+    return errors[0] if errors else functools.reduce(lambda a, b: a.merge(b), sums)
 
 
 def _count_columns(X: UserData) -> int:
@@ -123,9 +123,16 @@ def _recut(blocks: list[Any], lengths: list[int], wanted: list[int]) -> list[Any
 
 
 def from_collections(
-    inputs: dict[str, UserData], check: Callable[..., Rows], sparse: bool, reread: bool
+    inputs: dict[str, UserData],
+    convert: Callable[[str, UserData], Any],
+    check: Callable[..., Rows],
+    *,
+    reread: bool,
 ) -> OnDask:
-    """Line up the chunks of X, which comes first, and of the other inputs."""
+    """Line up the chunks of X, which comes first, and of the other inputs.
+
+    convert(name, block) runs when a block is built, and check(*blocks) in every pass.
+    """
     n_columns = _count_columns(inputs["X"])
     scheduler = dask.base.get_scheduler(collections=[inputs["X"]])
     distributed = sys.modules.get("distributed")
@@ -139,8 +146,7 @@ def from_collections(
 
     blocks, lengths = {}, {}
     for name, values in inputs.items():
-        convert = _task(_as_block, name, sparse)
-        blocks[name], lengths[name] = _blocks(values, convert)
+        blocks[name], lengths[name] = _blocks(values, _task(convert, name))
     blocks = kept(blocks)
     unknown = {
         name: list(map(_task(_length), blocks[name])) for name in blocks if not lengths[name]
@@ -163,10 +169,6 @@ def from_collections(
     chunks = zip(starts, known["X"], *blocks.values(), strict=False)
     filled = [_Chunk(start, tuple(pieces)) for start, length, *pieces in chunks if length]
     return OnDask(filled, check, scheduler, (n_rows, n_columns))
-
-
-def _as_block(name: str, sparse: bool, block: UserData) -> Any:
-    return as_matrix(block, sparse=sparse, empty=True) if name == "X" else as_array(block, name)
 
 
 class _Predictor(NamedTuple):

@@ -11,15 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from fastgd._errors import BadValueError, first_position, refuse_non_finite
+from fastgd._data.design import Dense, Design, Sparse
+from fastgd._data.rows import is_dask
+from fastgd._errors import BadValueError, first_position, no_rows_error, refuse_non_finite
 from fastgd._kernels import kernels
 from fastgd._types import Array, Floats, Matrix, UserData
 
 _FLOAT64 = np.dtype(np.float64)
-
-
-def is_dask(values: UserData) -> bool:
-    return hasattr(type(values), "__dask_graph__")
 
 
 def is_sparse(values: UserData) -> bool:
@@ -109,29 +107,33 @@ def as_floats(values: UserData, name: str) -> Floats:
     return array if array.dtype is _FLOAT64 else array.astype(np.float64, copy=False)
 
 
-def as_matrix(X: UserData, *, sparse: bool = False, empty: bool = False) -> Matrix:
-    """X as a 2-D array or, if sparse allows, as CSR. It has rows, unless empty allows none."""
-    if not kernels.is_readable(X):
-        X = _as_csr(X) if sparse and is_sparse(X) else as_numbers(X, "X")
-    if X.ndim != 2:
+def as_matrix(X: UserData) -> Array:
+    """X as a dense 2-D array with rows."""
+    matrix = as_numbers(X, "X")
+    _check_shape(matrix.shape)
+    return matrix
+
+
+def as_design(X: UserData, *, sparse: bool = True) -> Design:
+    if sparse and is_sparse(X):
+        _check_shape(X.shape)
+        return Sparse(_as_csr(X))
+    return Dense(as_matrix(X))
+
+
+def _check_shape(shape: tuple[int, ...]) -> None:
+    if len(shape) != 2:
         raise ValueError(
-            f"X must be 2-D, a row for each sample, but has shape {X.shape}. Reshape your data: "
+            f"X must be 2-D, a row for each sample, but has shape {shape}. Reshape your data: "
             "X.reshape(-1, 1) for one column, or X.reshape(1, -1) for one row."
         )
-    if not (X.shape[0] or empty):
-        raise no_rows_error(X.shape[1])
-    return X
-
-
-def no_rows_error(n_columns: int) -> ValueError:
-    return ValueError(f"X has no rows (shape {(0, n_columns)}); at least one sample is needed.")
+    if not shape[0]:
+        raise no_rows_error(shape[1])
 
 
 def _as_csr(X: Any) -> Matrix:
     from scipy import sparse
 
-    if X.ndim != 2:
-        return X
     try:
         # SciPy trusts indices too, so check before it converts, on a twin that shares the buffers.
         if X.format == "coo":
@@ -218,7 +220,7 @@ def as_theta(theta: UserData, n_columns: int, *, many: bool = False) -> Floats:
     )
 
 
-def check_width(X: Matrix, n_fitted: int, model: str) -> None:
+def check_width(X: Array | Design, n_fitted: int, model: str) -> None:
     if X.shape[1] != n_fitted:
         raise ValueError(
             f"X has {X.shape[1]} features, but {model} is expecting {n_fitted} features as input."

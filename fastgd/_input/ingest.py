@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from fastgd._data.rows import Data, InMemory, Rows
-from fastgd._input.arrays import as_array, as_matrix, as_row_weights, is_dask
+from fastgd._data.rows import Data, InMemory, Rows, is_dask
+from fastgd._input.arrays import as_array, as_design, as_row_weights
 from fastgd._types import Array, UserData
 
 TargetCheck = Callable[[UserData, int], Array]
@@ -16,8 +16,14 @@ TargetCheck = Callable[[UserData, int], Array]
 def _checked_rows(
     as_y: TargetCheck, sparse: bool, X: UserData, y: UserData, weights: UserData = None
 ) -> Rows:
-    X = as_matrix(X, sparse=sparse)
+    X = as_design(X, sparse=sparse)
     return Rows(X, as_y(y, X.shape[0]), as_row_weights(weights, X.shape[0]))
+
+
+def _as_block(sparse: bool, name: str, block: UserData) -> Any:
+    if name == "X":
+        return as_design(block, sparse=sparse).values if block.shape[0] else block
+    return as_array(block, name)
 
 
 def as_data(
@@ -43,7 +49,7 @@ def as_data(
         check = functools.partial(check, weights=sample_weight)
     elif sample_weight is not None:
         inputs["sample_weight"] = sample_weight
-    return from_collections(inputs, check, sparse, reread)
+    return from_collections(inputs, functools.partial(_as_block, sparse), check, reread=reread)
 
 
 def predict_lazily(method: Callable[[UserData], Array], X: UserData) -> Any:

@@ -7,10 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastgd._data.rows import Rows
+from fastgd._data.design import Dense
+from fastgd._data.rows import Added, Rows
 from fastgd._input.labels import code_dtype, find_classes, refuse_measurements
 from fastgd._kernels import kernels
-from fastgd._statistics.moments import Moments, column_moments, few_rows_sorted
+from fastgd._statistics.moments import Moments, column_moments
 from fastgd._types import Array, Floats
 
 _GOLDEN = 0.6180339887498949  # its multiples, modulo 1, spread evenly and follow no period
@@ -53,14 +54,14 @@ class Survey(NamedTuple):
         is_near = (low - mean) ** 2 * self.columns.weight < self.columns.squares
         return np.where(is_near & (self.bulk_squares < np.inf), low, mean)
 
-    def __add__(self, other: "Survey") -> "Survey":  # type: ignore[override]
+    def merge(self, other: "Survey") -> "Survey":
         classes, codes = find_classes(np.concatenate([self.classes, other.classes]))
         totals = np.bincount(codes, np.concatenate([self.class_totals, other.class_totals]))
         return Survey(
             classes,
             totals.astype(np.float64),
             min(self.least_weight, other.least_weight),
-            self.columns + other.columns,
+            self.columns.merge(other.columns),
             self.bulk if self.columns.weight >= other.columns.weight else other.bulk,
             self.n_stored + other.n_stored,
             self.is_dense,
@@ -71,9 +72,12 @@ def survey(part: Numbered) -> Survey:
     rows, weights = part.rows, part.rows.weights
     least = 1.0 if weights is None else float(weights.min(where=weights > 0, initial=np.inf))
     totals = np.bincount(rows.y, weights).astype(np.float64)
-    columns, few = column_moments(rows), few_rows_sorted(rows.X, 9)
+    columns = column_moments(rows)
+    few = np.sort(rows.X.block(slice(None, None, -(-len(rows.y) // 9))), axis=0).astype(np.float64)
     bulk = few[[len(few) // 3, -1 - len(few) // 3]]
-    return Survey(part.classes, totals, least, columns, bulk, rows.X.size, rows.is_dense)
+    return Survey(
+        part.classes, totals, least, columns, bulk, rows.X.n_stored, isinstance(rows.X, Dense)
+    )
 
 
 class Task(NamedTuple):
@@ -84,7 +88,7 @@ class Task(NamedTuple):
     class_weights: Floats
     n_outputs: int
     centre: Floats
-    shift: Floats | None  # the part of the centre that must be subtracted before any product
+    shift: Floats  # the part of the centre that must be subtracted before any product
 
 
 class Sample(NamedTuple):
@@ -100,7 +104,7 @@ class Sums(NamedTuple):
     diagonals: Floats | float = 0.0  # of the outputs' Hessians, over all the rows
     hessians: Floats | float = 0.0  # estimated from the sample
 
-    def __add__(self, other: "Sums") -> "Sums":  # type: ignore[override]
+    def merge(self, other: "Sums") -> "Sums":
         return Sums._make(a + b for a, b in zip(self, other, strict=True))
 
 
@@ -116,14 +120,13 @@ class LossRows:
             weights = class_weights.take(y) * (1.0 if weights is None else weights)
         if (outcomes != np.arange(len(known))).any():
             y = outcomes.astype(code_dtype(task.n_outputs)).take(y)
-        self.rows = Rows(part.rows.X, y, weights)
+        self.X, self.rows = part.rows.X, Rows(part.rows.X, y, weights).shifted(task.shift)
         # The rest of the centre is subtracted by algebra, so that X can be read in place.
-        self.offset = task.centre if task.shift is None else task.centre - task.shift
+        self.rest = task.centre - task.shift
         binary = task.n_outputs == 1
         self.link = kernels.SIGMOID if binary else kernels.SOFTMAX
         self.fused = self.rows.fused_pass(
             kernels.LOG_LOSS if binary else kernels.SOFTMAX_LOSS,
-            task.shift,
             n_outputs=task.n_outputs,
             first_class=int(binary),
             repeated=repeated,
@@ -132,38 +135,35 @@ class LossRows:
 
     def sums(self, parameters: Floats, sample: Sample | None) -> Sums:
         cost, *sections = self.fused.totals(
-            uncentred(parameters, self.offset), curvature=sample is not None
+            uncentred(parameters, self.rest), curvature=sample is not None
         )
         gradient = self._centred(sections[0])
         if sample is None or not np.isfinite(cost):
             return Sums(cost, gradient)
         first, diagonals = sections[1].T, _bias_last(sections[2])
-        diagonals[:, :-1] -= self.offset * (2 * first[:, 1:] - self.offset * first[:, :1])
+        diagonals[:, :-1] -= self.rest * (2 * first[:, 1:] - self.rest * first[:, :1])
         if not sample.n_matrices:
             return Sums(cost, gradient, diagonals)
         return Sums(cost, gradient, diagonals, self._hessians(parameters, sample, first[:, 0]))
 
     def _centred(self, section: Floats) -> Floats:
         gradient = _bias_last(section)
-        gradient[:, :-1] -= gradient[:, -1:] * self.offset
+        gradient[:, :-1] -= gradient[:, -1:] * self.rest
         return gradient
 
-    def squared_scores(self, parameters: Floats) -> float:
-        fused = self.rows.squared_pass(np.zeros((1, len(parameters))), self.task.shift)
-        return 2 * fused.totals(uncentred(parameters, self.offset))[0]
+    def squared_scores(self, parameters: Floats) -> Added:
+        fused = self.rows.squared_pass(np.zeros((1, len(parameters))))
+        return Added(2 * fused.totals(uncentred(parameters, self.rest)).cost)
 
     def _hessians(self, parameters: Floats, sample: Sample, totals: Floats) -> Floats:
         """Each from rows drawn in proportion to their curvature, which few rows may hold."""
-        X, centre = self.rows.X, self.task.centre
+        X, centre = self.X, self.task.centre
         n_rows = X.shape[0]
         theta = uncentred(parameters, centre)
         if n_rows * theta.size * len(theta) < 10**6:  # drawing would take longer than it saves
             curvature = self._curvature(theta, np.arange(n_rows), sample.n_matrices)
             return np.array(
-                [
-                    np.roll(kernels.gram(X, centre, row_weights=weights), -1, (0, 1))
-                    for weights in curvature
-                ]
+                [np.roll(X.gram(centre, row_weights=weights), -1, (0, 1)) for weights in curvature]
             )
         if sample.n_matrices == 1:
             totals = totals.mean(keepdims=True)
@@ -176,27 +176,25 @@ class LossRows:
         for first in range(0, len(candidates), slab_rows):
             slab = candidates[first : first + slab_rows]
             curvature = self._curvature(theta, slab, sample.n_matrices)
-            chances = np.minimum(curvature * rates, 1.0)
+            probabilities = np.minimum(curvature * rates, 1.0)
             turns = np.arange(first + 1, first + len(slab) + 1) * _GOLDEN
-            for output, drawn in enumerate(chances > turns - np.floor(turns)):
+            for output, drawn in enumerate(probabilities > turns - np.floor(turns)):
                 at = drawn.nonzero()[0]
                 picks[output].append(slab[at])
-                weights[output].append(curvature[output, at] / chances[output, at] * stands_for)
+                weights[output].append(
+                    curvature[output, at] / probabilities[output, at] * stands_for
+                )
         hessians = np.empty((len(totals), len(centre) + 1, len(centre) + 1))
         for output in range(len(totals)):
             drawn, their_weights = np.concatenate(picks[output]), np.concatenate(weights[output])
             hessians[output] = np.roll(
-                kernels.gram(X, centre, row_weights=their_weights, picks=drawn), -1, (0, 1)
+                X.gram(centre, row_weights=their_weights, picks=drawn), -1, (0, 1)
             )
         return hessians
 
     def _curvature(self, theta: Floats, slab: Array, n_matrices: int) -> Floats:
-        X, first, end = self.rows.X, slab[0], slab[-1] + 1
-        if self.rows.is_dense and end - first == len(slab):
-            chances, _ = kernels.predict(X[first:end], theta, self.link)
-        else:
-            chances, _ = kernels.predict(X, theta, self.link, picks=slab)
-        curvature = np.ascontiguousarray(chances.T)
+        probabilities = self.X.predict(theta, self.link, slab)
+        curvature = np.ascontiguousarray(probabilities.T)
         curvature *= 1.0 - curvature
         if n_matrices < len(curvature):
             curvature = curvature.mean(axis=0, keepdims=True)

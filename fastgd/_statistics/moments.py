@@ -10,21 +10,22 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastgd._data.design import Dense
 from fastgd._data.rows import Rows
 from fastgd._kernels import kernels
-from fastgd._types import EPSILON, Array, Floats, Matrix
+from fastgd._types import EPSILON, Array, Floats
 
 
 class Moments(NamedTuple):
     n_rows: int
     weight: float
     origin: Floats
-    offset: Floats  # of the mean from the origin; kept apart, it has digits that the mean lacks
+    correction: Floats  # the mean less the origin; kept apart, it has digits that the mean lacks
     scatter: Floats  # the centred Gram matrix, or only its diagonal
 
     @property
     def mean(self) -> Floats:
-        return self.origin + self.offset
+        return self.origin + self.correction
 
     @property
     def squares(self) -> Floats:
@@ -36,27 +37,31 @@ class Moments(NamedTuple):
         sizes: Floats = np.hypot(np.sqrt(self.squares), self.mean * self.weight**0.5)
         return sizes
 
+    @property
+    def deviations(self) -> Floats:
+        return np.sqrt(self.squares / self.weight)
+
     def is_constant(self) -> Array:
         """Which columns vary by no more than the rounding of their values."""
-        return np.sqrt(self.squares / self.weight) <= 2 * EPSILON * np.abs(self.mean)
+        return self.deviations <= 2 * EPSILON * np.abs(self.mean)
 
     def refuse_underflow(self, n_columns: int) -> None:
         """Raise for a column so tiny that it would pass for constant, as its squares vanish."""
         if self.squares[:n_columns].min(initial=1.0) < 1e-290:
-            tiny = (self.squares < 1e-290) & (self.offset != 0.0)
+            tiny = (self.squares < 1e-290) & (self.correction != 0.0)
             for column in np.flatnonzero(tiny[:n_columns])[:1]:
                 raise ValueError(f"The squares of column {column} of X underflow. Scale it up.")
 
-    def __add__(self, other: "Moments") -> "Moments":  # type: ignore[override]
+    def merge(self, other: "Moments") -> "Moments":
         """Chan's formula for two sets of rows."""
         n_rows, weight = self.n_rows + other.n_rows, self.weight + other.weight
         if not (self.weight and other.weight):
             return (self if self.weight else other)._replace(n_rows=n_rows)
-        gap = (other.origin - self.origin) + (other.offset - self.offset)
+        gap = (other.origin - self.origin) + (other.correction - self.correction)
         share = other.weight / weight
         between = _products(gap, self.scatter.ndim) * (self.weight * share)
         scatter = self.scatter + other.scatter + between
-        return Moments(n_rows, weight, self.origin, self.offset + gap * share, scatter)
+        return Moments(n_rows, weight, self.origin, self.correction + gap * share, scatter)
 
 
 def _products(vector: Floats, ndim: int) -> Floats:
@@ -65,31 +70,17 @@ def _products(vector: Floats, ndim: int) -> Floats:
 
 def centred(n_rows: int, origin: Floats, weight: float, sums: Floats, squares: Floats) -> Moments:
     """The moments from sums about an origin. It overwrites squares, which may be large."""
-    offset = sums / (weight or 1.0)
-    squares -= _products(offset * weight**0.5, squares.ndim)
+    correction = sums / (weight or 1.0)
+    squares -= _products(correction * weight**0.5, squares.ndim)
     if squares.ndim == 1:
         np.maximum(squares, 0.0, out=squares)
     else:
         np.fill_diagonal(squares, np.maximum(squares.diagonal(), 0.0))
-    return Moments(n_rows, weight, origin, offset, squares)
+    return Moments(n_rows, weight, origin, correction, squares)
 
 
 def from_gram(n_rows: int, origin: Floats, gram: Floats) -> Moments:
     return centred(n_rows, origin, float(gram[0, 0]), gram[0, 1:], gram[1:, 1:])
-
-
-def few_rows_sorted(X: Matrix, count: int) -> Floats:
-    """Up to count rows from all over X, with each column sorted."""
-    few = X[:: -(-X.shape[0] // count)]
-    return np.sort(few if isinstance(few, np.ndarray) else few.toarray(), axis=0).astype(np.float64)
-
-
-def _typical_row(X: Matrix) -> Floats:
-    if not isinstance(X, np.ndarray):
-        return np.zeros(X.shape[1])
-    few = few_rows_sorted(X, 9 if X.shape[1] < 10_000 else 3)
-    median: Floats = few[len(few) // 2]
-    return median
 
 
 def _about_good_origin(rows: Rows, origin: Floats, measure: Callable[[Floats], Moments]) -> Moments:
@@ -99,7 +90,7 @@ def _about_good_origin(rows: Rows, origin: Floats, measure: Callable[[Floats], M
             if not np.isfinite(moments.squares).all():
                 raise rows.overflow_error()
             # Outliers or rows of no weight can mislead the median. Allow three digits to cancel.
-            far = moments.offset**2 * (moments.weight / 1000) > moments.squares
+            far = moments.correction**2 * (moments.weight / 1000) > moments.squares
         if not far.any():
             break
         origin = np.where(far, moments.mean, origin)
@@ -109,12 +100,10 @@ def _about_good_origin(rows: Rows, origin: Floats, measure: Callable[[Floats], M
 def joint_moments(rows: Rows) -> Moments:
     """The moments of the columns of X and then those of y, with all their products."""
     n_rows = rows.X.shape[0]
-    origin = np.concatenate([_typical_row(rows.X), _typical_row(rows.y.reshape(n_rows, -1))])
+    origin = np.concatenate([rows.X.typical_row(), Dense(rows.y).typical_row()])
 
     def measure(origin: Floats) -> Moments:
-        return from_gram(
-            n_rows, origin, kernels.gram(rows.X, origin, y=rows.y, row_weights=rows.weights)
-        )
+        return from_gram(n_rows, origin, rows.X.gram(origin, y=rows.y, row_weights=rows.weights))
 
     return _about_good_origin(rows, origin, measure)
 
@@ -125,11 +114,11 @@ def column_moments(rows: Rows) -> Moments:
 
     def measure(origin: Floats) -> Moments:
         # The squared loss's curvature is the row's weight.
-        fused = rows.squared_pass(np.zeros((1, 1)), origin, curvature=True)
+        fused = rows.shifted(origin).squared_pass(np.zeros((1, 1)), curvature=True)
         _, _, sums, squares = fused.totals(np.zeros(n_columns + 1), curvature=True)
         return centred(n_rows, origin, float(sums[0, 0]), sums[1:, 0], squares[1:, 0])
 
-    return _about_good_origin(rows, _typical_row(rows.X), measure)
+    return _about_good_origin(rows, rows.X.typical_row(), measure)
 
 
 def target_moments(rows: Rows) -> Moments:

@@ -14,8 +14,8 @@ class Errors(NamedTuple):
     targets: Moments
     squared: Floats
 
-    def __add__(self, other: "Errors") -> "Errors":  # type: ignore[override]
-        return Errors(self.targets + other.targets, self.squared + other.squared)
+    def merge(self, other: "Errors") -> "Errors":
+        return Errors(self.targets.merge(other.targets), self.squared + other.squared)
 
     def r2(self) -> np.float64:
         """As scikit-learn's r2_score: the mean over the targets; a constant one scores 1 or 0."""

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from fastgd._data.rows import Rows
-from fastgd._types import Floats, Matrix
+from fastgd._types import Floats
 
 
 def slabs(length: int, width: int, values: int = 2**17) -> Iterator[slice]:
@@ -16,12 +16,7 @@ def slabs(length: int, width: int, values: int = 2**17) -> Iterator[slice]:
     return (slice(first, first + size) for first in range(0, length, size))
 
 
-def as_dense(block: Matrix) -> Floats:
-    dense: Floats = block if isinstance(block, np.ndarray) else block.toarray()
-    return dense
-
-
-def stacked_triangle(blocks: Iterable[Floats], width: int) -> Floats:
+def stacked_r_factor(blocks: Iterable[Floats], width: int) -> Floats:
     """The square R of the blocks stacked on each other. It may overwrite them."""
     upper = np.zeros((width, width), order="F")
     for block in blocks:
@@ -29,7 +24,7 @@ def stacked_triangle(blocks: Iterable[Floats], width: int) -> Floats:
     return upper
 
 
-class Triangle(NamedTuple):
+class RFactor(NamedTuple):
     upper: Floats  # of [1, X, y] if there is an intercept, else of [0, X, y], whose first row is 0
 
     @property
@@ -37,22 +32,22 @@ class Triangle(NamedTuple):
         """The R of X and y once the intercept is projected out."""
         return self.upper[1:, 1:]
 
-    def __add__(self, other: "Triangle") -> "Triangle":  # type: ignore[override]
+    def merge(self, other: "RFactor") -> "RFactor":
         blocks = (np.array(self.upper, order="F"), np.array(other.upper, order="F"))
-        return Triangle(stacked_triangle(blocks, len(self.upper)))
+        return RFactor(stacked_r_factor(blocks, len(self.upper)))
 
 
-def triangle_of(rows: Rows, centre: Floats, fit_intercept: bool) -> Triangle:
+def r_factor(rows: Rows, centre: Floats, fit_intercept: bool) -> RFactor:
     """The column of ones removes what the rounding of the centre leaves behind."""
     n, width = rows.X.shape[1], len(centre) + 1
 
     def block(span: slice) -> Floats:
         values = np.empty((len(rows.y[span]), width), order="F")
         values[:, 0] = fit_intercept
-        np.subtract(as_dense(rows.X[span]), centre[:n], out=values[:, 1 : n + 1])
+        np.subtract(rows.X.block(span), centre[:n], out=values[:, 1 : n + 1])
         np.subtract(rows.y[span], centre[n:], out=values[:, n + 1 :])
         if rows.weights is not None:
             values *= np.sqrt(rows.weights[span, None])
         return values
 
-    return Triangle(stacked_triangle(map(block, slabs(len(rows.y), width)), width))
+    return RFactor(stacked_r_factor(map(block, slabs(len(rows.y), width)), width))

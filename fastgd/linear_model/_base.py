@@ -8,7 +8,8 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
-from fastgd._data.rows import Data, predict
+from fastgd._data.design import Design
+from fastgd._data.rows import Data, is_dask
 from fastgd._errors import not_fitted_error
 from fastgd._input import arrays
 from fastgd._input.ingest import TargetCheck, as_data, predict_lazily
@@ -18,7 +19,7 @@ from fastgd._types import Array, Floats, UserData
 
 def _header(X: UserData) -> UserData:
     """Something with the columns of X that scikit-learn can look at without computing X."""
-    return X._meta if arrays.is_dask(X) and hasattr(X, "columns") else X
+    return X._meta if is_dask(X) and hasattr(X, "columns") else X
 
 
 class LinearModel(BaseEstimator):  # type: ignore[misc]
@@ -77,9 +78,9 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
 def _predict(
     model: str, theta: Floats, link: int, finish: Callable[[Floats], Array] | None, X: UserData
 ) -> Any:
-    if arrays.is_dask(X):
+    if is_dask(X):
         return predict_lazily(functools.partial(_predict, model, theta, link, finish), X)
-    X = arrays.as_matrix(X, sparse=True)
+    X = X if isinstance(X, Design) else arrays.as_design(X)
     arrays.check_width(X, len(theta) - 1, model)
-    result = predict(X, theta, link)
+    result = X.predict(theta, link)
     return result if finish is None else finish(result)

@@ -11,7 +11,7 @@ from sklearn import get_config
 from sklearn.base import ClassifierMixin
 from sklearn.callback import CallbackSupportMixin, with_callbacks
 
-from fastgd._data.rows import Rows
+from fastgd._data.rows import Added, Rows
 from fastgd._errors import no_weight_error, warn_of_column_y
 from fastgd._input import arrays
 from fastgd._input.ingest import as_data
@@ -225,13 +225,13 @@ class LogisticRegression(CallbackSupportMixin, ClassifierMixin, LinearModel):  #
         return self._predictor(theta, kernels.IDENTITY, finish)(X)
 
     def score(self, X: UserData, y: UserData, sample_weight: UserData = None) -> float:
-        """Return the weighted share of the rows that `predict` gets right."""
+        """Return the weighted share of the rows that are classified correctly."""
         classify = self._classifier(X)
         data = as_data(X, y, sample_weight, as_labels, sparse=True, reread=False)
-        right, weight = data.total(_count_right, classify)
+        correct, weight = data.total(_count_correct, classify).value
         if not weight:
             raise no_weight_error()
-        return float(right / weight)
+        return float(correct / weight)
 
     def sparsify(self) -> Self:
         """Store ``coef_`` as a sparse matrix."""
@@ -262,12 +262,12 @@ def _log_probabilities(one_vs_rest: bool, scores: Floats) -> Any:
     return special.log_softmax(special.log_expit(scores) if one_vs_rest else scores, axis=1)
 
 
-def _count_right(rows: Rows, classify: Callable[[UserData], Array]) -> Floats:
+def _count_correct(rows: Rows, classify: Callable[[UserData], Array]) -> Added:
     labels, _ = find_classes(rows.y)  # for its errors
     predicted = classify(rows.X)
     if isinstance(labels[0], str) != isinstance(predicted[0], str):
         raise ValueError(f"y has labels such as {labels[0]!r}; the model has {predicted[0]!r}.")
-    right = predicted == rows.y
+    correct = predicted == rows.y
     if rows.weights is None:
-        return np.array([np.count_nonzero(right), len(right)], np.float64)
-    return np.array([rows.weights.sum(where=right), rows.weights.sum()])
+        return Added(np.array([np.count_nonzero(correct), len(correct)], np.float64))
+    return Added(np.array([rows.weights.sum(where=correct), rows.weights.sum()]))

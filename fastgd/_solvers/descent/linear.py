@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastgd._data.rows import Data, Rows
+from fastgd._data.rows import Added, Data, Rows
 from fastgd._errors import DivergenceError, warn_unconverged
 from fastgd._kernels import kernels
 from fastgd._statistics.moments import column_moments, joint_moments, target_moments
@@ -22,10 +22,14 @@ class Scaling(NamedTuple):
     mean: Floats | None = None
     scale: Floats | None = None
 
+    def fused_pass(self, rows: Rows, *, repeated: bool = False) -> kernels.FusedPass:
+        rows = rows if self.mean is None else rows.shifted(self.mean)
+        return rows.fused_pass(kernels.SQUARED_LOSS, scale=self.scale, repeated=repeated)
 
-def _squared_error(rows: Rows, theta: Floats, scaling: Scaling) -> float:
-    fused = rows.fused_pass(kernels.SQUARED_LOSS, scaling.mean, scale=scaling.scale)
-    return fused.means(theta, 0.0, cost=True, gradient=False)[0] * len(rows.y)
+
+def _squared_error(rows: Rows, theta: Floats, scaling: Scaling) -> Added:
+    fused = scaling.fused_pass(rows)
+    return Added(fused.means(theta, 0.0, cost=True, gradient=False)[0] * len(rows.y))
 
 
 class SquaredError:
@@ -37,7 +41,7 @@ class SquaredError:
         self.data = data
         rows = data.in_memory
         # The moments cost about n / 40 passes, and a fit takes some hundreds of rounds.
-        streams = rows is not None and rows.X.shape[1] > min(max(len(rows.X), 32), 3000)
+        streams = rows is not None and rows.X.shape[1] > min(max(len(rows.y), 32), 3000)
         if streams:
             targets = target_moments(rows)
             columns = targets if ddof is None else column_moments(rows)
@@ -59,10 +63,9 @@ class SquaredError:
 
         self.covariance: Floats | None = None
         if streams:
-            mean, scale = self.scaling
-            fused = rows.fused_pass(kernels.SQUARED_LOSS, mean, scale=scale, repeated=True)
+            fused = self.scaling.fused_pass(rows, repeated=True)
             self.descent = kernels.StreamingDescent(fused)
-            self.round_work = rows.X.size
+            self.round_work = rows.X.n_stored
             return
         self.covariance, self.means = columns.scatter, columns.mean
         self.covariance /= n_rows
@@ -71,7 +74,7 @@ class SquaredError:
             self.covariance *= scale
             self.covariance *= scale[:, None]
             # What is left of a column's mean once its rounded mean is subtracted.
-            self.means[:n] = ((columns.origin - self.means) + columns.offset)[:n] * scale[:n]
+            self.means[:n] = ((columns.origin - self.means) + columns.correction)[:n] * scale[:n]
         self.descent = kernels.MomentDescent(self.covariance, self.means)
         self.round_work = n * n
 
@@ -85,7 +88,7 @@ class SquaredError:
             mean_terms = np.abs(mix) @ np.abs(self.means)
             if terms**2 + abs(mean_error) * mean_terms < 1e4 * cost:
                 return cost
-        return self.data.total(_squared_error, theta, self.scaling) / self.n_rows
+        return float(self.data.total(_squared_error, theta, self.scaling).value) / self.n_rows
 
     def largest_stable_rate(self) -> float:
         """2 over the Hessian's largest eigenvalue."""
@@ -149,13 +152,17 @@ def descend(
     return np.concatenate(history)
 
 
+def _refuse_overflow(rows: Rows) -> Added:
+    raise rows.overflow_error()
+
+
 def _costs_along(error: SquaredError, start: Floats, end: Floats, falls: Floats) -> Floats:
     """The costs from start to end, added up from the lower end so that nothing cancels."""
     if falls.sum() >= 0:
         return np.concatenate([[error.cost(end)], falls[::-1]]).cumsum()[::-1]
     first = error.cost(start)
     if not math.isfinite(first):
-        raise error.data.total(Rows.overflow_error)
+        error.data.total(_refuse_overflow)
     return np.concatenate([[first], -falls]).cumsum()
 
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from fastgd._data.centring import Centring
 from fastgd._data.rows import Data
 from fastgd._errors import warn_unconverged
 from fastgd._solvers.glm import lbfgs, preconditioner
@@ -46,14 +47,14 @@ class LogisticFit:
         self.bulk_squares = np.append(survey.bulk_squares, np.inf)
         self.free = np.ones(n_columns + 1, bool)
         self.cold = np.zeros(self.shape)
-        self.centre, shift = np.zeros(n_columns), None
+        self.centre, shift = np.zeros(n_columns), np.zeros(n_columns)
         if not penalty:
             columns.refuse_underflow(n_columns)
         if fit_intercept:
             self.centre = survey.centre
             self.free[:-1] = ~columns.is_constant()
-            far = self.free[:-1] & (self.centre**2 * (columns.weight / 1e6) > columns.squares)
-            shift = np.where(far, self.centre, 0.0) if far.any() else None
+            deviations = np.where(self.free[:-1], columns.deviations, np.inf)
+            shift, _ = Centring(self.centre[:, None]).split(deviations)
             odds = np.log(totals)
             self.cold[:, -1] = odds - odds.mean() if len(totals) > 2 else odds[1] - odds[0]
         else:
@@ -205,5 +206,5 @@ class LogisticFit:
         if self.penalty:
             return False
         without_outliers = step.reshape(self.shape) * (self.bulk_squares == np.inf)
-        moved = self.data.total(LossRows.squared_scores, without_outliers)
-        return moved > max(1e6 * abs(dot(point.gradient, step)), 0.1 * self.least_weight)
+        moved = self.data.total(LossRows.squared_scores, without_outliers).value
+        return bool(moved > max(1e6 * abs(dot(point.gradient, step)), 0.1 * self.least_weight))

@@ -1,5 +1,6 @@
 """Ridge and plain least squares: the choice of method."""
 
+from fastgd._data.design import Sparse
 from fastgd._data.rows import Data
 from fastgd._errors import warn_unconverged
 from fastgd._solvers.least_squares.factor import Solution
@@ -10,8 +11,8 @@ from fastgd._types import Floats
 
 _LARGEST_FALLBACK = 4000  # rows or columns; a direct solve of more would take many minutes
 _UNCONVERGED = (
-    "The sparse solver did not converge: the weights may not be the optimum, or not the shortest "
-    "of several. Scale the columns, use Ridge with a larger alpha or max_iter, or pass a dense X."
+    "The sparse solver did not converge: the weights may not be the optimum, or not of minimum "
+    "norm. Scale the columns, use Ridge with a larger alpha or max_iter, or pass a dense X."
 )
 
 
@@ -25,7 +26,7 @@ def solve(data: Data, alphas: Floats, fit_intercept: bool, max_iter: int | None)
         check_alphas(alphas, rows.y.shape[1])
         # Some hundreds of sparse passes, against the dense products of the direct methods.
         side = min(n_rows, n_columns)
-        if not rows.is_dense and n_rows * n_columns * side > 1e9 + 2e4 * rows.X.size:
+        if isinstance(rows.X, Sparse) and n_rows * n_columns * side > 1e9 + 2e4 * rows.X.n_stored:
             solution, converged = solve_iteratively(rows, alphas, fit_intercept, max_iter)
             if converged:
                 return solution

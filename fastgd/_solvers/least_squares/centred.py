@@ -18,7 +18,7 @@ class CentredProblem:
             raise no_weight_error()
         self.rows = rows
         self.centre, self.y_centre = columns.mean * fit_intercept, y_moments.mean * fit_intercept
-        self.sizes = columns.sizes
+        self.sizes, self.deviations = columns.sizes, columns.deviations
         self.live = ~columns.is_constant() if fit_intercept else self.sizes > 0
         self.norms = (np.sqrt(columns.squares) if fit_intercept else self.sizes) * self.live
 

@@ -63,7 +63,7 @@ def cholesky(gram: Floats, alpha: float) -> Cholesky | None:
 
 
 def minimum_norm(matrix: Floats, right: Floats, alpha: float, sizes: Floats) -> tuple[Floats, int]:
-    """The shortest minimiser of |matrix @ x - right|² + alpha |x|², and the problem's rank.
+    """The minimum-norm minimiser of |matrix @ x - right|² + alpha |x|², and the problem's rank.
 
     sizes are the norms of the columns before centring, which tell how much of them is rounding.
     """
@@ -83,10 +83,10 @@ def minimum_norm(matrix: Floats, right: Floats, alpha: float, sizes: Floats) -> 
 
     solution = solve(right)
     if not kept.all():
-        # Shortest means in the columns' own units.
+        # The norm is that in the columns' own units.
         null = _separate(directions[~kept], norms, noise[~kept].min()) / norms[:, None]
         null /= np.linalg.norm(null, axis=0)
-        for _ in range(2):  # the first solution can be far longer than the shortest, and cancel
+        for _ in range(2):  # the first solution can be far longer than the last, and cancel
             solution -= null @ linalg.lstsq(null, solution, check_finite=False)[0]
             solution += solve(right - matrix @ solution)
     return solution, int(kept.sum())

@@ -6,6 +6,7 @@ threads, which spin against the passes.
 
 import numpy as np
 
+from fastgd._data.centring import Centring
 from fastgd._data.rows import Rows
 from fastgd._kernels import kernels
 from fastgd._solvers.glm.lbfgs import dot
@@ -19,18 +20,16 @@ _TOLERANCE = 1e-10  # of the gradient on scaled columns, against the norm of the
 class _Solver:
     def __init__(self, problem: CentredProblem, max_iter: int) -> None:
         self.problem, self.max_iter = problem, max_iter
-        # Only columns far from zero need their centre subtracted before the products.
-        far = problem.live & (problem.sizes > 1e3 * problem.norms)
-        shift = np.where(far, problem.centre, 0.0)
-        self.rows = problem.rows._replace(X=problem.rows.shifted(shift))
-        self.offset = problem.centre - shift
+        shift, self.centring = Centring(problem.centre[:, None]).split(problem.deviations)
+        self.rows = problem.rows.shifted(shift)
         self.without_y = self.rows.squared_pass(np.zeros((1, 1)))
 
     def _evaluate(
         self, fused: kernels.FusedPass, alpha: float, coef: Floats
     ) -> tuple[float, Floats]:
-        cost, sums, *_ = fused.totals(np.concatenate([[-dot(self.offset, coef)], coef]))
-        return cost, (sums[1:, 0] - self.offset * sums[0, 0] + alpha * coef) * self.problem.live
+        totals = fused.totals(self.centring.uncentred(np.append(0.0, coef)[:, None]))
+        gradient = self.centring.centred_gradient(totals.gradient)[1:, 0]
+        return totals.cost, (gradient + alpha * coef) * self.problem.live
 
     def _scaling(self, alpha: float) -> Floats:
         scaling: Floats = self.problem.live / (self.problem.norms**2 + alpha + ~self.problem.live)
@@ -70,10 +69,10 @@ class _Solver:
     def solve(self, target: int, alpha: float, is_singular: bool) -> tuple[Floats, int, bool]:
         """The weights, the count of iterations, and whether they converged."""
         y = self.rows.y[:, target] - self.problem.y_centre[target]
-        fused, coef = self.rows.squared_pass(y[:, None]), np.zeros(len(self.offset))
+        fused, coef = self.rows.squared_pass(y[:, None]), np.zeros(self.rows.X.shape[1])
         cost, gradient = self._evaluate(fused, alpha, coef)
         goal, n_iter, converged = _TOLERANCE**2 * cost, 0, True
-        # Unscaled steps are slower, but stay clear of the null space: the solution is the shortest.
+        # Unscaled steps are slower, but stay clear of the null space: the norm is minimal.
         # The second run starts from the true gradient, and so clears the first one's rounding.
         for scaled in (not is_singular, True):
             n_iter += self._improve(coef, gradient, alpha, goal, scaled=scaled)

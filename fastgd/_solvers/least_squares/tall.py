@@ -12,11 +12,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
-from fastgd._data.rows import Data, Rows
+from fastgd._data.centring import Centring
+from fastgd._data.rows import Added, Data, Rows
 from fastgd._errors import no_weight_error
 from fastgd._solvers.least_squares.factor import Solution, Spectrum, cholesky, minimum_norm
 from fastgd._statistics.moments import Moments, joint_moments
-from fastgd._statistics.r_factor import triangle_of
+from fastgd._statistics.r_factor import r_factor
 from fastgd._types import Array, Floats
 
 
@@ -42,7 +43,7 @@ def solve_tall(data: Data, alphas: Floats, fit_intercept: bool) -> Solution:
     moments = data.total(joint_moments)
     if not moments.weight:
         raise no_weight_error()
-    n_targets = len(moments.origin) - n
+    n_targets, deviations = len(moments.origin) - n, moments.deviations
     check_alphas(alphas, n_targets)
     if not alphas.all():
         moments.refuse_underflow(n)
@@ -51,7 +52,7 @@ def solve_tall(data: Data, alphas: Floats, fit_intercept: bool) -> Solution:
     rank = 0
     find_spectrum: Callable[[], Array] = functools.partial(np.zeros, 0)
     refinable: list[tuple[tuple[Array, ...], float, Callable[[Floats], Floats]]] = []
-    triangle, n_refinements = None, 0
+    upper, n_refinements = None, 0
 
     for alpha in np.unique(alphas) if len(live) else ():
         targets = np.flatnonzero(np.broadcast_to(alphas == alpha, n_targets))
@@ -63,17 +64,17 @@ def solve_tall(data: Data, alphas: Floats, fit_intercept: bool) -> Solution:
             n_refinements = max(n_refinements, factor.n_refinements)
             rank, find_spectrum = len(live), factor.singular_values
             continue
-        if triangle is None:
-            triangle = data.total(triangle_of, centre, fit_intercept).matrix
-        root = triangle[:n, live]
+        if upper is None:
+            upper = data.total(r_factor, centre, fit_intercept).matrix
+        root = upper[:n, live]
         find_spectrum = functools.partial(linalg.svdvals, root)
-        coef[block], rank = minimum_norm(root, triangle[:n, n + targets], alpha, sizes[live])
+        coef[block], rank = minimum_norm(root, upper[:n, n + targets], alpha, sizes[live])
 
     # The weighted mean of the residuals about the rounded centre.
-    rest = (moments.origin - centre) + moments.offset if fit_intercept else 0 * centre
+    rest = (moments.origin - centre) + moments.correction if fit_intercept else 0 * centre
     for _ in range(n_refinements):
         theta = np.vstack([rest[n:] - rest[:n] @ coef, coef])
-        gradient = data.total(_gradient, theta, centre)
+        gradient = data.total(_gradient, theta, centre, deviations).value
         slopes = gradient[1:] - np.outer(rest[:n], gradient[0])
         for block, alpha, solve_normal in refinable:
             coef[block] -= solve_normal(slopes[block] + alpha * coef[block])
@@ -83,18 +84,13 @@ def solve_tall(data: Data, alphas: Floats, fit_intercept: bool) -> Solution:
     return Solution(coef, intercept, rank, Spectrum(find_spectrum, min(data.shape)))
 
 
-def _gradient(rows: Rows, theta: Floats, centre: Floats) -> Floats:
-    n = rows.X.shape[1]
-    shift = centre[:n]
-    if not rows.is_dense:  # shifting a mostly empty column would fill it
-        shift = np.where(np.bincount(rows.X.indices, minlength=n) > len(rows.y) / 2, shift, 0.0)
-    offset = centre[:n] - shift
-    theta = np.vstack([theta[0] - offset @ theta[1:], theta[1:]])
-    gradient = rows.squared_pass(rows.y - centre[n:], shift).totals(theta).gradient
-    gradient[1:] -= np.outer(offset, gradient[0])
-    return gradient
-
-
 def check_alphas(alphas: Floats, n_targets: int) -> None:
     if len(alphas) not in (1, n_targets):
         raise ValueError(f"alpha has {len(alphas)} values, but y has {n_targets} targets.")
+
+
+def _gradient(rows: Rows, theta: Floats, centre: Floats, deviations: Floats) -> Added:
+    n = rows.X.shape[1]
+    shift, centring = Centring(centre[:n, None]).split(deviations[:n])
+    fused = rows.shifted(shift).squared_pass(rows.y - centre[n:])
+    return Added(centring.centred_gradient(fused.totals(centring.uncentred(theta)).gradient))

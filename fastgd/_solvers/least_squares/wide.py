@@ -1,6 +1,6 @@
 """Least squares with more columns than rows, through the m x m dual.
 
-The weights are Xᵀ a, with (X Xᵀ + alpha I) a = y, which also makes them the shortest solution.
+The weights are Xᵀ a, with (X Xᵀ + alpha I) a = y, which also makes them the minimum-norm solution.
 In X Xᵀ a large column drowns the small ones. So where it is ill-conditioned, each band of columns
 of like size is rotated into at most m columns instead, and that smaller problem is solved.
 """
@@ -20,7 +20,7 @@ from fastgd._solvers.least_squares.factor import (
     cholesky,
     minimum_norm,
 )
-from fastgd._statistics.r_factor import as_dense, slabs, stacked_triangle
+from fastgd._statistics.r_factor import slabs, stacked_r_factor
 from fastgd._types import EPSILON, Array, Floats
 
 
@@ -29,13 +29,13 @@ class _Matrix:
 
     def __init__(self, problem: CentredProblem) -> None:
         self.problem, rows = problem, problem.rows
-        self.X = rows.X if rows.is_dense else rows.X.tocsc()
+        self.X = rows.X.by_column()
         weights = np.ones(len(rows.y)) if rows.weights is None else rows.weights
         self.kept = np.flatnonzero(weights)
         self.roots = np.sqrt(weights[self.kept])
 
     def block(self, columns: slice | Array) -> Floats:
-        block = as_dense(self.X[:, columns]) - self.problem.centre[columns]
+        block = self.X.block(columns=columns) - self.problem.centre[columns]
         block[:, ~self.problem.live[columns]] = 0.0
         has_weights = self.problem.rows.weights is not None
         return block[self.kept] * self.roots[:, None] if has_weights else block
@@ -82,7 +82,7 @@ class _Band:
         if len(columns) <= len(matrix.kept):
             self.reduced = matrix.block(columns)
             return
-        upper = stacked_triangle((block.T for _, block in matrix.blocks(columns)), len(matrix.kept))
+        upper = stacked_r_factor((block.T for _, block in matrix.blocks(columns)), len(matrix.kept))
         _, values, directions = linalg.svd(upper, check_finite=False)
         size = np.linalg.norm(self.sizes)
         real = values > 8 * EPSILON * size
