@@ -7,6 +7,7 @@ run this file as a script.
 import pickle
 from pathlib import Path
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -54,6 +55,13 @@ def test_buffers_may_come_back_unaligned(name):
     header = pickle.dumps(model, 5, buffer_callback=buffers.append)
     shifted = [memoryview(b"." + buffer.raw().tobytes())[1:] for buffer in buffers]
     assert_allclose(output(pickle.loads(header, buffers=shifted)), output(model), rtol=1e-14)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_arrays_may_come_back_as_memory_maps(name, tmp_path):
+    model = clone(MODELS[name]).fit(X, Y)
+    joblib.dump(model, tmp_path / "model")
+    assert_allclose(output(joblib.load(tmp_path / "model", mmap_mode="r")), output(model))
 
 
 if __name__ == "__main__":

@@ -17,11 +17,13 @@ Index: TypeAlias = slice | Array
 
 
 class Design(ABC):
-    """A matrix that the kernels read, less a shift of its columns."""
+    """values[picks] - shift, which only the kernels work out."""
 
-    def __init__(self, values: Matrix, shift: Floats | None = None) -> None:
-        self.values, self.shift = values, shift
-        self.shape: tuple[int, int] = values.shape
+    def __init__(
+        self, values: Matrix, shift: Floats | None = None, picks: Array | None = None
+    ) -> None:
+        self.values, self.shift, self.picks = values, shift, picks
+        self.shape = values.shape[0] if picks is None else len(picks), int(values.shape[1])
 
     @property
     def n_stored(self) -> int:
@@ -31,13 +33,17 @@ class Design(ABC):
     def pass_work(self, n_outputs: int) -> float:
         """The time of a fused pass, in multiply-adds of the dense products."""
 
+    def gram_work(self) -> float:
+        """The same for a row's share of a Gram matrix."""
+        return (self.shape[1] + 1) * (self.shape[1] / 2 + 60)
+
     @abstractmethod
     def shifted(self, shift: Floats) -> "Design":
         """X - shift."""
 
     @abstractmethod
     def block(self, rows: Index = slice(None), columns: Index = slice(None)) -> Array:
-        """Those entries as a dense array, without the shift."""
+        """Those entries of the values, as a dense array."""
 
     @abstractmethod
     def typical_row(self) -> Floats:
@@ -51,12 +57,23 @@ class Design(ABC):
         """The same matrix, stored so that blocks of whole columns are quick to take."""
         return self
 
-    def fused_pass(self, y: Array, loss: int, **options: Any) -> kernels.FusedPass:
-        return kernels.FusedPass(self.values, y, loss, shift=self.shift, **options)
+    def take(self, rows: Index) -> "Design":
+        """Those rows, without a copy of their values."""
+        picks = np.arange(*rows.indices(self.shape[0])) if isinstance(rows, slice) else rows
+        return type(self)(
+            self.values, self.shift, picks if self.picks is None else self.picks[rows]
+        )
 
-    def predict(self, theta: Floats, link: int, picks: Array | None = None) -> Floats:
+    def fused_pass(self, y: Array, loss: int, **options: Any) -> kernels.FusedPass:
+        return kernels.FusedPass(
+            self.values, y, loss, shift=self.shift, picks=self.picks, **options
+        )
+
+    def predict(self, theta: Floats, link: int) -> Floats:
         """The (m, k) predictions, or an error that says why there are none."""
-        result, finite = kernels.predict(self.values, theta, link, shift=self.shift, picks=picks)
+        result, finite = kernels.predict(
+            self.values, theta, link, shift=self.shift, picks=self.picks
+        )
         if not finite:
             self.refuse_non_finite()
             error = overflow_error("X and theta", theta=theta)
@@ -64,11 +81,11 @@ class Design(ABC):
                 raise error
         return result
 
-    def gram(self, origin: Floats, **options: Any) -> Floats:
+    def gram(self, origin: Floats, **options: Any) -> tuple[Floats, Floats]:
         """kernels.gram about this origin."""
         if self.shift is not None:
             origin = origin + self.shift
-        return kernels.gram(self.values, origin, **options)
+        return kernels.gram(self.values, origin, picks=self.picks, **options)
 
 
 class Dense(Design):
@@ -77,6 +94,11 @@ class Dense(Design):
 
     def shifted(self, shift: Floats) -> Design:
         return Dense(self.values, shift) if shift.any() else self
+
+    def take(self, rows: Index) -> Design:
+        if isinstance(rows, slice) and self.picks is None:  # a view is read faster than picks
+            return Dense(self.values[rows], self.shift)
+        return super().take(rows)
 
     def block(self, rows: Index = slice(None), columns: Index = slice(None)) -> Array:
         block: Array = self.values[rows, columns]

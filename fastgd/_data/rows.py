@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 import numpy as np
 
-from fastgd._data.design import Design
+from fastgd._data.design import Design, Index
 from fastgd._errors import overflow_error
 from fastgd._kernels import kernels
 from fastgd._types import Array, Floats, UserData
@@ -29,6 +29,10 @@ class Rows(NamedTuple):
 
     def shifted(self, shift: Floats) -> "Rows":
         return self._replace(X=self.X.shifted(shift))
+
+    def take(self, rows: Index) -> "Rows":
+        weights = None if self.weights is None else self.weights[rows]
+        return Rows(self.X.take(rows), self.y[rows], weights)
 
     def fused_pass(self, loss: int, **options: Any) -> kernels.FusedPass:
         return self.X.fused_pass(self.y, loss, row_weights=self.weights, **options)

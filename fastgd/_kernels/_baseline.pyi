@@ -40,7 +40,7 @@ def gram(
     y: Array | None = None,
     row_weights: Array | None = None,
     picks: NDArray[np.intp] | None = None,
-) -> Floats: ...
+) -> tuple[Floats, Floats]: ...
 
 @final
 class FusedPass:
@@ -57,7 +57,9 @@ class FusedPass:
         shift: Floats | None = None,
         scale: Floats | None = None,
         curvature: bool = False,
+        picks: NDArray[np.intp] | None = None,
     ) -> None: ...
+    def row_curvatures(self, theta: Floats) -> Floats: ...
     def means(
         self, theta: Floats, lam: float, *, cost: bool, gradient: bool
     ) -> tuple[float, Any]: ...

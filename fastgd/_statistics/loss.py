@@ -163,7 +163,10 @@ class LossRows:
         if n_rows * theta.size * len(theta) < 10**6:  # drawing would take longer than it saves
             curvature = self._curvature(theta, np.arange(n_rows), sample.n_matrices)
             return np.array(
-                [np.roll(X.gram(centre, row_weights=weights), -1, (0, 1)) for weights in curvature]
+                [
+                    np.roll(X.gram(centre, row_weights=weights)[0], -1, (0, 1))
+                    for weights in curvature
+                ]
             )
         if sample.n_matrices == 1:
             totals = totals.mean(keepdims=True)
@@ -188,12 +191,12 @@ class LossRows:
         for output in range(len(totals)):
             drawn, their_weights = np.concatenate(picks[output]), np.concatenate(weights[output])
             hessians[output] = np.roll(
-                X.gram(centre, row_weights=their_weights, picks=drawn), -1, (0, 1)
+                X.take(drawn).gram(centre, row_weights=their_weights)[0], -1, (0, 1)
             )
         return hessians
 
     def _curvature(self, theta: Floats, slab: Array, n_matrices: int) -> Floats:
-        probabilities = self.X.predict(theta, self.link, slab)
+        probabilities = self.X.take(slab).predict(theta, self.link)
         curvature = np.ascontiguousarray(probabilities.T)
         curvature *= 1.0 - curvature
         if n_matrices < len(curvature):

@@ -21,15 +21,12 @@ class Moments(NamedTuple):
     weight: float
     origin: Floats
     correction: Floats  # the mean less the origin; kept apart, it has digits that the mean lacks
-    scatter: Floats  # the centred Gram matrix, or only its diagonal
+    squares: Floats  # centred
+    products: Floats | None = None  # centred, of every column with those of X
 
     @property
     def mean(self) -> Floats:
         return self.origin + self.correction
-
-    @property
-    def squares(self) -> Floats:
-        return self.scatter if self.scatter.ndim == 1 else self.scatter.diagonal()
 
     @property
     def sizes(self) -> Floats:
@@ -59,28 +56,26 @@ class Moments(NamedTuple):
             return (self if self.weight else other)._replace(n_rows=n_rows)
         gap = (other.origin - self.origin) + (other.correction - self.correction)
         share = other.weight / weight
-        between = _products(gap, self.scatter.ndim) * (self.weight * share)
-        scatter = self.scatter + other.scatter + between
-        return Moments(n_rows, weight, self.origin, self.correction + gap * share, scatter)
+        between = gap * (self.weight * share)
+        squares, products = self.squares + other.squares + gap * between, None
+        if self.products is not None and other.products is not None:
+            products = self.products + other.products
+            products += np.outer(gap, between[: products.shape[1]])
+        correction = self.correction + gap * share
+        return Moments(n_rows, weight, self.origin, correction, squares, products)
 
 
-def _products(vector: Floats, ndim: int) -> Floats:
-    return vector * (vector if ndim == 1 else vector[:, None])
-
-
-def centred(n_rows: int, origin: Floats, weight: float, sums: Floats, squares: Floats) -> Moments:
-    """The moments from sums about an origin. It overwrites squares, which may be large."""
-    correction = sums / (weight or 1.0)
-    squares -= _products(correction * weight**0.5, squares.ndim)
-    if squares.ndim == 1:
-        np.maximum(squares, 0.0, out=squares)
-    else:
-        np.fill_diagonal(squares, np.maximum(squares.diagonal(), 0.0))
-    return Moments(n_rows, weight, origin, correction, squares)
-
-
-def from_gram(n_rows: int, origin: Floats, gram: Floats) -> Moments:
-    return centred(n_rows, origin, float(gram[0, 0]), gram[0, 1:], gram[1:, 1:])
+def _centred(
+    n_rows: int, origin: Floats, sums: Floats, squares: Floats, products: Floats | None = None
+) -> Moments:
+    """The moments from sums of [1, X - origin]. It overwrites products, which may be large."""
+    weight = float(sums[0])
+    correction = sums[1:] / (weight or 1.0)
+    scaled = correction * weight**0.5
+    if products is not None:
+        products -= scaled[:, None] * scaled[: products.shape[1]]
+    squares = np.maximum(squares[1:] - scaled**2, 0.0)
+    return Moments(n_rows, weight, origin, correction, squares, products)
 
 
 def _about_good_origin(rows: Rows, origin: Floats, measure: Callable[[Floats], Moments]) -> Moments:
@@ -98,12 +93,13 @@ def _about_good_origin(rows: Rows, origin: Floats, measure: Callable[[Floats], M
 
 
 def joint_moments(rows: Rows) -> Moments:
-    """The moments of the columns of X and then those of y, with all their products."""
+    """The moments of the columns of X and then those of y, with their products."""
     n_rows = rows.X.shape[0]
     origin = np.concatenate([rows.X.typical_row(), Dense(rows.y).typical_row()])
 
     def measure(origin: Floats) -> Moments:
-        return from_gram(n_rows, origin, rows.X.gram(origin, y=rows.y, row_weights=rows.weights))
+        gram, squares = rows.X.gram(origin, y=rows.y, row_weights=rows.weights)
+        return _centred(n_rows, origin, gram[:, 0], squares, gram[1:, 1:])
 
     return _about_good_origin(rows, origin, measure)
 
@@ -116,7 +112,7 @@ def column_moments(rows: Rows) -> Moments:
         # The squared loss's curvature is the row's weight.
         fused = rows.shifted(origin).squared_pass(np.zeros((1, 1)), curvature=True)
         _, _, sums, squares = fused.totals(np.zeros(n_columns + 1), curvature=True)
-        return centred(n_rows, origin, float(sums[0, 0]), sums[1:, 0], squares[1:, 0])
+        return _centred(n_rows, origin, sums[:, 0], squares[:, 0])
 
     return _about_good_origin(rows, rows.X.typical_row(), measure)
 

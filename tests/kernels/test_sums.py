@@ -60,6 +60,7 @@ def test_totals(kernels, form, repeated, loss, k, rng):
             cost, *sections = fused.totals(theta, curvature=True)
             losses, residual, curvature = expected_terms(loss, design @ theta, np.eye(k)[labels])
             assert cost == pytest.approx(weights @ losses, rel=1e-11)
+            assert_allclose(fused.row_curvatures(theta), curvature.T * weights, atol=1e-14)
             expected = [(design, residual), (design, curvature), (design**2, curvature)]
             for section, (columns, factors) in zip(sections, expected, strict=True):
                 assert_allclose(section, (columns.T * weights) @ factors, rtol=1e-10, atol=1e-10)
@@ -67,15 +68,18 @@ def test_totals(kernels, form, repeated, loss, k, rng):
 
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("picked", [False, True])
-def test_gram(kernels, form, picked, rng):
+@pytest.mark.parametrize("n_targets", [2, 21])
+def test_gram(kernels, form, picked, n_targets, rng):
     for m, n in SHAPES[:-1]:
-        X, shift = small_integers(rng, m, n), rng.normal(size=n + 2)
+        X, shift = small_integers(rng, m, n), rng.normal(size=n + n_targets)
         picks = rng.integers(0, m, 2 * m) if picked else None
         rows = X[picks] if picked else X
-        y, weights = rng.normal(size=(len(rows), 2)), rng.random(len(rows))
+        y, weights = rng.normal(size=(len(rows), n_targets)), rng.random(len(rows))
         design = np.column_stack([np.ones(len(rows)), np.hstack([rows, y]) - shift])
-        gram = kernels.gram(FORMS[form](X), shift, y=y, row_weights=weights, picks=picks)
-        assert_allclose(gram, (design.T * weights) @ design, rtol=1e-11, atol=1e-11)
+        gram, diagonal = kernels.gram(FORMS[form](X), shift, y=y, row_weights=weights, picks=picks)
+        expected = (design.T * weights) @ design
+        assert_allclose(gram, expected[:, : n + 1], rtol=1e-11, atol=1e-11)
+        assert_allclose(diagonal, expected.diagonal(), rtol=1e-11)
 
 
 @pytest.mark.parametrize("form", FORMS)

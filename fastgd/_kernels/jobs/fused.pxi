@@ -210,7 +210,7 @@ cdef enum Section:
 
 @cython.final
 cdef class FusedPass(ScoringJob):
-    """Sums over the rows of (X - shift) * scale of a loss and its derivatives.
+    """Sums over the rows of (X[picks] - shift) * scale of a loss and its derivatives.
 
     y has a column for each output, or holds class numbers, with output c for first_class + c.
     repeated allows a copy of a small X. A block's sums are the costs and a finiteness check, then
@@ -220,15 +220,17 @@ cdef class FusedPass(ScoringJob):
     cdef Loss loss
     cdef Py_ssize_t first_class, costs_size
     cdef bint has_curvature, wants_cost, wants_gradient, wants_curvature
+    cdef Table row_curvature  # if it has data, the curvature goes here and is not summed
 
     def __cinit__(
         self, X, cnp.ndarray y not None, Loss loss, *, Py_ssize_t n_outputs=1,
         Py_ssize_t first_class=-1, bint repeated=False, cnp.ndarray row_weights=None,
         cnp.ndarray shift=None, cnp.ndarray scale=None, bint curvature=False,
+        cnp.ndarray picks=None,
     ):
         if not 0 <= loss < N_LOSSES:
             raise ValueError(f"the kernels have no loss number {loss}")
-        self.attach(source_of(X, None, shift), y, row_weights)
+        self.attach(source_of(X, picks, shift), y, row_weights)
         if n_outputs < 1 or self.targets.count != (n_outputs if first_class < 0 else 1):
             raise ValueError(f"y has {self.targets.count} columns for {n_outputs} outputs")
         self.plan(n_outputs, scale, repeated)
@@ -264,6 +266,10 @@ cdef class FusedPass(ScoringJob):
             softmax_loss(batch)
         elif self.loss == SQUARED_LOSS:
             squared_loss(batch)
+        if self.row_curvature.data:
+            batch.scores.data = batch.curvature
+            copy_lines(batch.scores, from_entry(self.row_curvature, 0, rows.first))
+            return
         if self.wants_gradient:
             self.add_section(rows, batch.scores.data, sums, GRADIENT, worker)
         if self.wants_curvature:
@@ -337,6 +343,16 @@ cdef class FusedPass(ScoringJob):
         out = new_array(self.source.n_columns + 1, self.n_outputs)
         self.save_section(self.section(self.sums, GRADIENT), self.theta_table(out))
         return value, out
+
+    def row_curvatures(self, cnp.ndarray theta not None):
+        """The k x m weighted second derivatives of the rows' losses by their scores."""
+        out = new_array(self.n_outputs, self.source.n_rows)
+        self.row_curvature = table_of(out, self.n_outputs, self.source.n_rows)
+        try:
+            self.sweep_at(theta, False, False, True)
+        finally:
+            self.row_curvature.data = NULL
+        return out
 
     def totals(self, cnp.ndarray theta not None, *, bint curvature=False):
         """The Totals at theta."""

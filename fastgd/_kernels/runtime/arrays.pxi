@@ -93,8 +93,8 @@ def is_readable(values):
 
 
 cdef inline cnp.ndarray aligned(cnp.ndarray array):
-    """Arrays that were sent to another process can lie at any offset of the message."""
-    return array if array is None or cnp.PyArray_ISALIGNED(array) else array.copy()
+    """A model's arrays can come back as memory maps, or from any place in a message."""
+    return array if array is None or dtype_of(array) != UNREADABLE else np.array(array)
 
 
 cdef Table table_of(cnp.ndarray array, Py_ssize_t n_rows, Py_ssize_t n_columns) except *:
@@ -156,3 +156,9 @@ cdef double* allocate(list owner, Py_ssize_t n_rows, Py_ssize_t n_columns) excep
 
 cdef inline void clear(double* values, Py_ssize_t count) noexcept nogil:
     memset(values, 0, count * sizeof(double))
+
+
+cdef inline void copy_lines(Lines lines, Table out) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(lines.count):
+        memcpy(out.data + i * out.stride, lines.data + i * lines.stride, 8 * lines.length)

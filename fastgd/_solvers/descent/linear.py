@@ -67,7 +67,10 @@ class SquaredError:
             self.descent = kernels.StreamingDescent(fused)
             self.round_work = rows.X.n_stored
             return
-        self.covariance, self.means = columns.scatter, columns.mean
+        assert columns.products is not None
+        self.covariance, self.means = np.empty((n + 1, n + 1)), columns.mean
+        self.covariance[:, :n], self.covariance[:n, n] = columns.products, columns.products[n]
+        np.fill_diagonal(self.covariance, columns.squares)
         self.covariance /= n_rows
         if self.scaling.scale is not None:
             scale = np.concatenate([self.scaling.scale, [1.0]])

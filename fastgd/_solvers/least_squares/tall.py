@@ -31,10 +31,11 @@ class _Columns(NamedTuple):
 
 
 def _columns(moments: Moments, n_columns: int, fit_intercept: bool) -> _Columns:
-    mean, gram, sizes = moments.mean, moments.scatter, moments.sizes
+    mean, gram, sizes = moments.mean, moments.products, moments.sizes
+    assert gram is not None
     if fit_intercept:
         return _Columns(mean, gram, sizes, np.flatnonzero(~moments.is_constant()[:n_columns]))
-    gram += np.outer(mean * moments.weight, mean)
+    gram += np.outer(mean * moments.weight, mean[:n_columns])
     return _Columns(np.zeros_like(mean), gram, sizes, np.flatnonzero(sizes[:n_columns]))
 
 
@@ -59,7 +60,7 @@ def solve_tall(data: Data, alphas: Floats, fit_intercept: bool) -> Solution:
         block = np.ix_(live, targets)
         factor = cholesky(gram[:n, :n] if len(live) == n else gram[np.ix_(live, live)], alpha)
         if factor is not None:
-            coef[block] = factor.solve(gram[:n, n:][block])
+            coef[block] = factor.solve(gram[n:].T[block])
             refinable.append((block, alpha, factor.solve))
             n_refinements = max(n_refinements, factor.n_refinements)
             rank, find_spectrum = len(live), factor.singular_values
