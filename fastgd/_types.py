@@ -12,3 +12,4 @@ Matrix: TypeAlias = Any
 UserData: TypeAlias = Any
 
 EPSILON = float(np.finfo(np.float64).eps)
+TINY = 1e-290  # stands in for a divisor of 0; its inverse leaves room for a product

@@ -9,9 +9,9 @@ import numpy as np
 from fastgd._data.centring import Centring
 from fastgd._data.rows import Rows
 from fastgd._kernels import kernels
-from fastgd._solvers.glm.lbfgs import dot
 from fastgd._solvers.least_squares.centred import CentredProblem
 from fastgd._solvers.least_squares.factor import Solution
+from fastgd._solvers.vectors import dot
 from fastgd._types import Floats
 
 _TOLERANCE = 1e-10  # of the gradient on scaled columns, against the norm of the target

@@ -1,0 +1,63 @@
+"""A Cholesky factor of as much of a positive semidefinite matrix as is well determined."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg
+from scipy.linalg import lapack
+
+from fastgd._kernels import kernels
+from fastgd._statistics.sampling import draws
+from fastgd._types import Floats
+
+LEAST_PIVOT = 1e-9  # on a unit diagonal; it leaves a solve six digits
+
+
+class PartialInverse(NamedTuple):
+    solve: Callable[[Floats], Floats]  # for the well-determined unknowns; the others are 0
+    rest: Floats  # for each of the others, a direction that is conjugate to all of those
+
+
+def partial_inverse(matrix: Floats, least_diagonal: Floats) -> PartialInverse:
+    """Pivots are measured against the diagonal, or that column if more. It overwrites matrix."""
+    diagonal = matrix.diagonal()[:, None]
+    is_unit = (diagonal >= least_diagonal).all()
+    scale = np.maximum(diagonal, least_diagonal) ** -0.5
+    matrix *= scale
+    matrix *= scale.T
+    solve, rest = (is_unit and _unpivoted(matrix)) or _pivoted(matrix)
+    return PartialInverse(lambda right: solve(right * scale) * scale, rest * scale)
+
+
+def _unpivoted(matrix: Floats) -> PartialInverse | None:
+    """The usual case, without LAPACK, whose threads would spin against the next passes."""
+    factors = kernels.Factors(matrix[None])
+
+    def solve(right: Floats) -> Floats:
+        result = right.copy("F")
+        factors.solve(result)
+        return result
+
+    # Without pivoting, the pivots can hide a tiny eigenvalue. Inverse iteration finds it.
+    probe = solve(draws(np.arange(len(matrix)) ** 2)[:, None] - 0.5)
+    if not np.abs(solve(probe)).max() * LEAST_PIVOT < np.abs(probe).max():
+        return None
+    return PartialInverse(solve, np.zeros((len(matrix), 0)))
+
+
+def _pivoted(matrix: Floats) -> PartialInverse:
+    factor, order, rank, _ = lapack.dpstrf(matrix.T, tol=LEAST_PIVOT, overwrite_a=1)
+    rank *= factor[0, 0] > LEAST_PIVOT**0.5  # LAPACK takes any positive first pivot
+    kept, others = order[:rank] - 1, order[rank:] - 1
+    upper = np.asfortranarray(factor[:rank, :rank])
+
+    def solve(right: Floats) -> Floats:
+        result = np.zeros_like(right)
+        result[kept] = linalg.cho_solve((upper, False), right[kept], check_finite=False)
+        return result
+
+    rest = np.zeros((len(matrix), len(others)))
+    rest[others, np.arange(len(others))] = 1.0
+    rest[kept] = -linalg.solve_triangular(upper, factor[:rank, rank:], check_finite=False)
+    return PartialInverse(solve, rest)
