@@ -66,7 +66,7 @@ def no_weight_error() -> ValueError:
     return ValueError("sample_weight is zero for every row; at least one weight must be positive.")
 
 
-def _warn_caller(message: str, category: type[Warning]) -> None:
+def warn_caller(message: str, category: type[Warning]) -> None:
     """Attribute the warning to the user's line, past the wrapper that callbacks put on fit."""
     frame, level = sys._getframe(), 1
     inner = ("fastgd.", "sklearn.callback.")
@@ -78,7 +78,7 @@ def _warn_caller(message: str, category: type[Warning]) -> None:
 def warn_unconverged(message: str) -> None:
     from sklearn.exceptions import ConvergenceWarning
 
-    _warn_caller(message, ConvergenceWarning)
+    warn_caller(message, ConvergenceWarning)
 
 
 def warn_of_column_y() -> None:
@@ -86,7 +86,7 @@ def warn_of_column_y() -> None:
     from sklearn.exceptions import DataConversionWarning
 
     message = "A column-vector y was passed when a 1d array was expected. Pass y.ravel()."
-    _warn_caller(message, DataConversionWarning)
+    warn_caller(message, DataConversionWarning)
 
 
 def not_fitted_error(model: object) -> Exception:

@@ -11,7 +11,7 @@ import numpy as np
 from fastgd._data.design import Dense
 from fastgd._errors import overflow_error
 from fastgd._input.arrays import as_binary_targets, as_floats, as_matrix, as_theta
-from fastgd._input.labels import as_labels, find_classes, refuse_measurements
+from fastgd._input.labels import as_labels, find_classes, refuse_identifiers, refuse_measurements
 from fastgd._input.parameters import as_amount, as_count
 from fastgd._kernels import kernels
 from fastgd._solvers.descent.logistic import descend
@@ -237,6 +237,7 @@ def lr_train_multi_class(
     X = as_matrix(X)
     classes, codes = find_classes(as_labels(y, len(X)))
     refuse_measurements(classes, most_fractions=20)
+    refuse_identifiers(np.bincount(codes))
     start = np.full((X.shape[1] + 1, len(classes)), _START)
     return descend(start, X, codes, classes, *schedule, verbose), classes
 

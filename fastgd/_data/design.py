@@ -5,7 +5,7 @@ and a column for each output, and so are gradients. Gram matrices have the inter
 """
 
 from abc import ABC, abstractmethod
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -14,6 +14,17 @@ from fastgd._kernels import kernels
 from fastgd._types import Array, Floats, Matrix
 
 Index: TypeAlias = slice | Array
+
+
+class Work(NamedTuple):
+    """Measured times, in multiply-adds of the dense products. A row's loss is worth 16 values."""
+
+    reading: float  # of a fused pass, whatever its outputs
+    output: float  # of each output in it
+    gram: float
+
+    def of_pass(self, n_outputs: int) -> float:
+        return self.reading + n_outputs * self.output
 
 
 class Design(ABC):
@@ -30,12 +41,7 @@ class Design(ABC):
         return int(self.values.size)
 
     @abstractmethod
-    def pass_work(self, n_outputs: int) -> float:
-        """The time of a fused pass, in multiply-adds of the dense products."""
-
-    def gram_work(self) -> float:
-        """The same for a row's share of a Gram matrix."""
-        return (self.shape[1] + 1) * (self.shape[1] / 2 + 60)
+    def work(self) -> Work: ...
 
     @abstractmethod
     def shifted(self, shift: Floats) -> "Design":
@@ -89,8 +95,9 @@ class Design(ABC):
 
 
 class Dense(Design):
-    def pass_work(self, n_outputs: int) -> float:
-        return (self.n_stored + 16 * self.shape[0]) * max(2 * n_outputs, 10)
+    def work(self) -> Work:
+        m, n = self.shape
+        return Work(8.0 * m * (n + 16), 2.0 * m * (n + 16), m * (n + 1) * (n / 2 + 60))
 
     def shifted(self, shift: Floats) -> Design:
         return Dense(self.values, shift) if shift.any() else self
@@ -117,8 +124,10 @@ class Dense(Design):
 class Sparse(Design):
     """A SciPy matrix of float64 values with checked indices. The kernels read it as CSR."""
 
-    def pass_work(self, n_outputs: int) -> float:
-        return (self.n_stored + 16 * self.shape[0]) * (3 * n_outputs + 40)
+    def work(self) -> Work:
+        m, n = self.shape
+        values = self.n_stored + 16.0 * m
+        return Work(40 * values, 3 * values, m * (n + 1) * (n / 2 + 60))
 
     def shifted(self, shift: Floats) -> Design:
         """Only columns that are full already get a shift, so the result stays sparse."""

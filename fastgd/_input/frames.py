@@ -1,11 +1,12 @@
 """What a frame says about its columns."""
 
+import functools
 import sys
 from typing import Any
 
 import numpy as np
 
-from fastgd._types import UserData
+from fastgd._types import EPSILON, Floats, UserData
 
 
 def column_names(X: UserData) -> list[Any] | None:
@@ -28,3 +29,21 @@ def check_column_names(names: list[Any], fitted: list[Any]) -> None:
         raise ValueError(
             f"The columns of X differ from those at fit: {fault}. Pass {fitted}, in that order."
         )
+
+
+def precision_of(X: UserData, n_columns: int) -> Floats:
+    """The relative rounding of each column as the user holds it, before any conversion."""
+    if hasattr(X, "columns"):
+        return np.array(
+            [_precision(t) for t in (X.dtypes if hasattr(X, "dtypes") else X.schema.types)]
+        )
+    return np.full(n_columns, _precision(getattr(X, "dtype", None)))
+
+
+@functools.cache  # naming a dtype takes longer than checking a small X
+def _precision(dtype: object) -> float:
+    name = str(dtype).lower()
+    if "float16" in name or "halffloat" in name:
+        return float(np.finfo(np.float16).eps)
+    is_single = "float32" in name or name in ("float", "float[pyarrow]", ">f4")
+    return float(np.finfo(np.float32).eps) if is_single else EPSILON

@@ -29,8 +29,11 @@ def as_count(value: Any, name: str, *, positive: bool = False) -> int:
 
 def require_one_of(model: object, **allowed: tuple[object, ...]) -> None:
     for name, values in allowed.items():
-        if (value := getattr(model, name)) not in values:
+        value = getattr(model, name)
+        if isinstance(value, np.ndarray) or value not in values:
+            # scikit-learn's get_params can give "deprecated", which nobody should be told to pass.
+            offered = (repr(value) for value in values if value != "deprecated")
             raise ValueError(
                 f"{name}={value!r} is not supported by fastgd.{type(model).__name__}, which takes "
-                f"{' or '.join(map(repr, values))}."
+                f"{' or '.join(offered)}."
             )

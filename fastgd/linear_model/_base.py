@@ -65,7 +65,7 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
             raise not_fitted_error(self)
         coef = np.atleast_2d(self.coef_.toarray() if arrays.is_sparse(self.coef_) else self.coef_)
         theta = np.empty((len(coef), coef.shape[1] + 1))
-        theta[:, 0], theta[:, 1:] = self.intercept_, coef
+        theta[:, 0], theta[:, 1:] = getattr(self, "intercept_", 0.0), coef
         return theta.T
 
     def _predictor(

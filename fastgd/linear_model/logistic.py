@@ -7,21 +7,32 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse, special
-from sklearn import get_config
 from sklearn.base import ClassifierMixin
 from sklearn.callback import CallbackSupportMixin, with_callbacks
 
 from fastgd._data.rows import Added, Rows
-from fastgd._errors import no_weight_error, warn_of_column_y
-from fastgd._input import arrays
+from fastgd._errors import no_weight_error, refuse_non_finite, warn_caller, warn_of_column_y
+from fastgd._input import arrays, frames
 from fastgd._input.ingest import as_data
-from fastgd._input.labels import as_labels, find_classes, outcomes_and_weights
+from fastgd._input.labels import as_labels, find_classes, refuse_identifiers, refuse_measurements
 from fastgd._input.parameters import as_amount, as_count, require_one_of
 from fastgd._kernels import kernels
-from fastgd._solvers.glm.solve import LogisticFit
-from fastgd._statistics.loss import Survey, number_rows, survey
+from fastgd._solvers.glm.penalty import Penalty
+from fastgd._solvers.glm.problem import Intercept
+from fastgd._solvers.glm.solve import solve
 from fastgd._types import Array, Floats, UserData
 from fastgd.linear_model._base import LinearModel
+from fastgd.linear_model._classes import Census, Plan, census, number_rows
+from fastgd.linear_model._reporting import Reporter, warn_of
+
+_OPTIONS = {
+    "solver": ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga"),
+    "multi_class": ("auto", "multinomial", "ovr", "deprecated"),
+    "penalty": ("l2", None, "deprecated"),
+    "l1_ratio": (0, None),
+    "dual": (False, True, "deprecated"),
+    "warm_start": (False, True),
+}
 
 
 class LogisticRegression(CallbackSupportMixin, ClassifierMixin, LinearModel):  # type: ignore[misc]
@@ -37,23 +48,28 @@ class LogisticRegression(CallbackSupportMixin, ClassifierMixin, LinearModel):  #
     alpha : float, default 1.0
         ``1 / C``, as scikit-learn 1.10 spells it. Set one of the two.
     fit_intercept : bool, default True
-        The intercept is not penalised.
     class_weight : dict, "balanced" or None, default None
-        Multiplies ``sample_weight``. A class whose rows have no weight is left out of the model.
-    multi_class : {"multinomial", "ovr"}, default "multinomial"
-        One softmax model, or a binary model for each class against the rest.
+        Multiplies ``sample_weight``. A class whose rows have no weight gets a probability near 0.
+    multi_class : {"auto", "multinomial", "ovr"}, default "auto"
+        One softmax model, or a binary model for each class against the rest. "auto" is the
+        softmax, unless ``solver="liblinear"``.
     tol : float, default 1e-4
-        Stop when the gradient, measured against the curvature and the objective, is this small.
-        The objective is then about ``tol**2`` (relative) above its minimum, in any units.
+        The objective ends about ``tol**2`` (relative) above its minimum, in any units, and is
+        shown to be within 100 times that. With no penalty, the fit then goes on to the last digits.
     max_iter : int, default 1000
         The most iterations; reaching it gives a ``ConvergenceWarning``.
     warm_start : bool, default False
-        Start from the last fit, if that had the same classes and columns.
+        Start from ``coef_`` and ``intercept_``, fitted or assigned, unless the classes or the
+        columns have changed.
     verbose : int, default 0
         If not 0, print the objective after each iteration.
     penalty, l1_ratio, dual
         Accepted with the values of an L2 model; ``penalty=None`` means ``C=np.inf``.
-    solver, random_state, n_jobs, intercept_scaling
+    solver : str, default "lbfgs"
+        Any of scikit-learn's. All give the same fit, but "liblinear" penalises the intercept too.
+    intercept_scaling : float, default 1
+        With "liblinear", the intercept is divided by this in the penalty.
+    random_state, n_jobs
         Accepted, and without effect. See `set_num_threads` for threads.
 
     Attributes
@@ -87,7 +103,7 @@ class LogisticRegression(CallbackSupportMixin, ClassifierMixin, LinearModel):  #
         alpha: float = 1.0,
         fit_intercept: bool = True,
         class_weight: dict[Any, float] | str | None = None,
-        multi_class: str = "multinomial",
+        multi_class: str = "auto",
         tol: float = 1e-4,
         max_iter: int = 1000,
         warm_start: bool = False,
@@ -120,61 +136,53 @@ class LogisticRegression(CallbackSupportMixin, ClassifierMixin, LinearModel):  #
     @with_callbacks  # type: ignore[untyped-decorator]
     def fit(self, X: UserData, y: UserData, sample_weight: UserData = None) -> Self:
         """Fit to X of shape (m, n), labels of shape (m,) and optional weights of shape (m,)."""
-        require_one_of(
-            self,
-            multi_class=("multinomial", "ovr"),
-            penalty=("l2", None, "deprecated"),
-            l1_ratio=(0, None),
-            dual=(False, True, "deprecated"),
-            warm_start=(False, True),
-        )
-        penalty = self._penalty_strength()
-        tol = as_amount(self.tol, "tol")
-        max_iter = as_count(self.max_iter, "max_iter")
+        require_one_of(self, **_OPTIONS)
+        strength = self._penalty_strength()
+        tol, max_iter = as_amount(self.tol, "tol"), as_count(self.max_iter, "max_iter")
         data, attributes = self._training_data(X, y, sample_weight, _labels_to_fit)
+        n_columns = data.shape[1]
+        intercept, penalty = self._intercept_and_penalty(n_columns, strength)
         data = data.map(number_rows)
-        found: Survey = data.total(survey)
-        if not found.columns.weight:
-            raise no_weight_error()
-        classes, models = outcomes_and_weights(
-            found.classes, found.class_totals, self.class_weight, self.multi_class == "ovr"
+        found = data.total(census)
+        _check_census(found, strength)
+        multi_class = self.multi_class
+        plan = Plan(
+            found,
+            self.class_weight,
+            one_vs_rest=multi_class == "ovr" or (multi_class, self.solver) == ("auto", "liblinear"),
+            free_intercept=intercept is Intercept.FREE,
         )
-        attributes |= {"classes_": classes, "solver_": "lbfgs", "_one_vs_rest": len(models) > 1}
-        start = self._warm_theta(attributes)
+        attributes |= {
+            "classes_": found.classes,
+            "solver_": "lbfgs",
+            "_one_vs_rest": plan.one_vs_rest,
+        }
+        theta = np.zeros((n_columns + 1, plan.n_outputs), order="F")
+        start = self._warm_theta(attributes, theta.shape)
 
-        context = self._init_callback_context(max_subtasks=len(models) * max_iter)
-        # With routing on, it is an error to offer weights to callbacks that did not ask for them.
-        offers_weights = sample_weight is not None and not get_config()["enable_metadata_routing"]
-        metadata = {"sample_weight": sample_weight} if offers_weights else None
-        report = {"estimator": self, "X": X, "y": y, "metadata": metadata}
-        context.call_on_fit_task_begin(**report)
-        n_outputs = len(classes) if len(classes) > 2 else 1
-        theta = np.zeros((data.shape[1] + 1, n_outputs))
-        curves = []
-        for index, model in enumerate(models):
-            own = slice(index, index + 1) if len(models) > 1 else slice(None)
-            fit = LogisticFit(data, found, *model, penalty, bool(self.fit_intercept))
+        def fitted() -> dict[str, Any]:
+            whole = plan.with_absent_classes(theta)
+            return {**attributes, "coef_": whole[1:].T.copy(), "intercept_": whole[0].copy()}
 
-            def so_far(fit: LogisticFit = fit, own: slice = own) -> dict[str, Any]:
-                theta[:, own] = fit.theta
-                return {**attributes, "coef_": theta[1:].T.copy(), "intercept_": theta[0].copy()}
+        reporter = Reporter(self, X, y, sample_weight, len(plan.tasks) * max_iter, fitted)
+        n_iter = np.zeros(plan.n_outputs if plan.one_vs_rest else 1, np.int32)
+        precision, curves = frames.precision_of(X, n_columns), []
+        for task in plan.tasks:
+            problem = task.problem(data, found, intercept, precision)
+            name = f"Class {found.classes[task.outputs[0]]}" if plan.one_vs_rest else ""
+            monitor = reporter.monitor(name, theta, task.outputs, problem.family.weight)
+            own_start = None if start is None else start[:, task.outputs]
+            solution = solve(
+                problem, penalty, own_start, tol=tol, max_iter=max_iter, monitor=monitor
+            )
+            warn_of(solution, name, frames.column_names(X), is_penalised=bool(strength))
+            n_iter[task.outputs[0] * plan.one_vs_rest] = solution.n_iter
+            curves.append(monitor.costs)
 
-            for _ in fit.steps(None if start is None else start[:, own], tol, max_iter):
-                if self.verbose:
-                    name = f"Class {classes[index]}, i" if len(models) > 1 else "I"
-                    print(f"{name}teration {len(fit.costs) - 1}: {fit.costs[-1] / fit.weight:.12g}")
-                step = context.subcontext(task_name="iteration")
-                step.call_on_fit_task_begin(**report, reconstruction_attributes=so_far)
-                if step.call_on_fit_task_end(**report, reconstruction_attributes=so_far):
-                    break
-            fitted = so_far()
-            curves.append(np.divide(fit.costs, fit.weight))
-
-        lengths = np.array([len(curve) for curve in curves], np.int32)
-        rounds = np.arange(lengths.max())
-        total_curve = sum(curve.take(rounds, mode="clip") for curve in curves)
-        self._store({**fitted, "n_iter_": lengths - 1, "loss_curve_": total_curve})
-        context.call_on_fit_task_end(**report, reconstruction_attributes={})
+        rounds = np.arange(n_iter.max() + 1)
+        loss_curve = sum((np.take(curve, rounds, mode="clip") for curve in curves), rounds * 0.0)
+        self._store({**fitted(), "n_iter_": n_iter, "loss_curve_": loss_curve})
+        reporter.finish()
         return self
 
     def _penalty_strength(self) -> float:
@@ -186,14 +194,26 @@ class LogisticRegression(CallbackSupportMixin, ClassifierMixin, LinearModel):  #
         unpenalised = self.penalty is None or math.inf == self.C
         return 0.0 if unpenalised else 1 / as_amount(self.C, "C", positive=True)
 
-    def _warm_theta(self, attributes: dict[str, Any]) -> Floats | None:
-        described = ("classes_", "_one_vs_rest", "n_features_in_", "feature_names_in_")
-        if self.warm_start and all(
-            np.array_equal(getattr(self, name, None), attributes.get(name))  # type: ignore[arg-type]
-            for name in described
-        ):
-            return self._theta()
-        return None
+    def _intercept_and_penalty(self, n_columns: int, strength: float) -> tuple[Intercept, Penalty]:
+        if self.solver == "liblinear" and self.fit_intercept and strength:
+            # liblinear's intercept is the coefficient of a constant column of this value.
+            scaling = as_amount(self.intercept_scaling, "intercept_scaling", positive=True)
+            return Intercept.PENALISED, Penalty.ridge(n_columns, strength, strength / scaling**2)
+        intercept = Intercept.FREE if self.fit_intercept else Intercept.NONE
+        return intercept, Penalty.ridge(n_columns, strength)
+
+    def _warm_theta(self, attributes: dict[str, Any], shape: tuple[int, ...]) -> Floats | None:
+        """The fitted or assigned coefficients, unless the model says that they are another's."""
+        if not (self.warm_start and hasattr(self, "coef_")):
+            return None
+        for name in ("classes_", "_one_vs_rest", "feature_names_in_"):
+            if name in vars(self) and not np.array_equal(
+                vars(self)[name], attributes.get(name, ())
+            ):
+                return None
+        theta = self._theta()
+        refuse_non_finite("coef_ or intercept_", theta.T)
+        return theta if theta.shape == shape else None
 
     def decision_function(self, X: UserData) -> Any:
         """Return the scores: of shape (m, k), or (m,) for the second of two classes."""
@@ -208,7 +228,8 @@ class LogisticRegression(CallbackSupportMixin, ClassifierMixin, LinearModel):  #
 
     def _classifier(self, X: UserData) -> Callable[[UserData], Array]:
         theta = self._theta_for(X)
-        return self._predictor(theta, kernels.IDENTITY, functools.partial(_top, self.classes_))
+        top = functools.partial(_top, np.asarray(self.classes_))
+        return self._predictor(theta, kernels.IDENTITY, top)
 
     def predict_proba(self, X: UserData) -> Any:
         """Return the (m, k) probabilities, in the order of ``classes_``. Each row sums to 1."""
@@ -228,7 +249,7 @@ class LogisticRegression(CallbackSupportMixin, ClassifierMixin, LinearModel):  #
         """Return the weighted share of the rows that are classified correctly."""
         classify = self._classifier(X)
         data = as_data(X, y, sample_weight, as_labels, sparse=True, reread=False)
-        correct, weight = data.total(_count_correct, classify).value
+        correct, weight = data.total(_count_correct, np.asarray(self.classes_), classify).value
         if not weight:
             raise no_weight_error()
         return float(correct / weight)
@@ -251,6 +272,21 @@ def _labels_to_fit(y: UserData, n_rows: int) -> Array:
     return labels
 
 
+def _check_census(found: Census, strength: float) -> None:
+    columns = found.survey.columns
+    if not columns.weight:
+        raise no_weight_error()
+    if not strength:
+        columns.refuse_underflow(len(columns.origin))
+    refuse_identifiers(found.counts)
+    if columns.n_rows > 20 and len(found.classes) > round(columns.n_rows / 2):  # scikit-learn's
+        warn_caller(
+            f"The number of unique classes is greater than 50% of the number of samples: y has "
+            f"{len(found.classes)} in {columns.n_rows} rows. It may hold measurements or row IDs.",
+            UserWarning,
+        )
+
+
 def _top(classes: Array, scores: Floats) -> Array:
     binary = scores.shape[1] == 1
     return classes.take((scores[:, 0] > 0).view(np.uint8) if binary else scores.argmax(axis=1))
@@ -262,8 +298,10 @@ def _log_probabilities(one_vs_rest: bool, scores: Floats) -> Any:
     return special.log_softmax(special.log_expit(scores) if one_vs_rest else scores, axis=1)
 
 
-def _count_correct(rows: Rows, classify: Callable[[UserData], Array]) -> Added:
-    labels, _ = find_classes(rows.y)  # for its errors
+def _count_correct(rows: Rows, classes: Array, classify: Callable[[UserData], Array]) -> Added:
+    labels, _ = find_classes(rows.y)
+    known = set(classes.tolist())
+    refuse_measurements(labels[[label not in known for label in labels.tolist()]], most_fractions=0)
     predicted = classify(rows.X)
     if isinstance(labels[0], str) != isinstance(predicted[0], str):
         raise ValueError(f"y has labels such as {labels[0]!r}; the model has {predicted[0]!r}.")

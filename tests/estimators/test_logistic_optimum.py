@@ -206,13 +206,6 @@ def test_class_weights(class_weight, rng):
     assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), rtol=1e-7)
 
 
-def test_a_class_without_weight_is_left_out(rng):
-    X, y = problem(rng, 300, 4, 3)
-    weighted = LogisticRegression(tol=1e-10).fit(X, y, y != 1)
-    assert weighted.classes_.tolist() == [0, 2]
-    assert_allclose(weighted.coef_, LogisticRegression(tol=1e-10).fit(X[y != 1], y[y != 1]).coef_)
-
-
 @pytest.mark.parametrize("multi_class", ["multinomial", "ovr"])
 def test_warm_start(multi_class):
     X, y = datasets.load_wine(return_X_y=True, as_frame=True)

@@ -1,0 +1,68 @@
+"""How much a fit may spend on curvature.
+
+Work is counted as in the kernels, in multiply-adds, from shapes alone and never from a clock, so
+that a fit is reproducible. The rule throughout is that of renting before buying: a costlier
+matrix is made once the passes so far have cost about as much.
+"""
+
+import math
+
+from fastgd._solvers.glm.problem import Problem
+from fastgd._statistics.loss import Sample
+
+_PYTHON_WORK = 2e6  # of the interpreter, for one iteration or for one matrix
+_ROUND_TRIP_WORK = 1e9
+_MOST_FACTOR_BYTES = 1e9
+_FEWEST_ROWS, _AMPLE_ROWS = 4, 200  # for each coefficient, in a sampled Hessian
+_MOST_UNKNOWNS = 5000  # of an exact Hessian, which with its factor stays under 1 GB
+_MOST_PASSES, _ALWAYS_AFFORDED = 500, 1e11  # half the default max_iter; a few seconds
+_NEWTON_STEPS = 4  # that a fit typically still needs when it turns to Newton's method
+
+
+class Budget:
+    def __init__(self, problem: Problem) -> None:
+        self.n_rows, self.size = problem.survey.columns.n_rows, len(problem.free)
+        self.n_outputs = k = problem.family.loss.n_outputs
+        self.n_pairs = max(math.comb(k, 2), 1)
+        self.unknowns = max(k - 1, 1) * self.size
+        self.row_work = problem.survey.work.gram / self.n_rows
+        self.overhead = _PYTHON_WORK + (0 if problem.in_memory else _ROUND_TRIP_WORK)
+        self.pass_work = problem.survey.work.of_pass(k) + self.overhead
+        self.n_passes = self.last_refresh = 0
+        # Where overhead is most of a pass, one output can afford a new preconditioner every time.
+        is_overhead = not problem.in_memory or self.pass_work < 4.5 * _PYTHON_WORK
+        ample_work = self._matrix_work(min(self.n_rows, _AMPLE_ROWS * self.size))
+        self.is_cheap = k == 1 and is_overhead and ample_work < 2 * self.pass_work
+        most_work = max(_MOST_PASSES * self.pass_work, _ALWAYS_AFFORDED)
+        self.affords_newton = self.hessian_passes(1.0) * self.pass_work <= most_work
+
+    def _matrix_work(self, n_rows: float) -> float:
+        return n_rows * self.row_work + self.size**3 / 2 + _PYTHON_WORK
+
+    def hessian_passes(self, share: float) -> float:
+        """The passes that take as long as the exact Hessian of a share of the rows."""
+        if self.unknowns > _MOST_UNKNOWNS:
+            return math.inf
+        grams = self.n_pairs * (share * self.n_rows * self.row_work + _PYTHON_WORK)
+        return (grams + self.unknowns**3 / 2 + 2 * self.overhead) / self.pass_work
+
+    def newton_is_due(self) -> bool:
+        """Whether L-BFGS has taken so long that Newton's method would have been quicker."""
+        # A fit of under some dozens of passes is not crawling, however cheap its Hessian.
+        patience = min(max(_NEWTON_STEPS * self.hessian_passes(1.0), 30), _MOST_PASSES)
+        return self.affords_newton and self.n_passes >= patience
+
+    def next_sample(self) -> Sample | None:
+        """The curvature for a new preconditioner, if one is due: at passes 0, 2, 4, 8 and so on."""
+        so_far = self.n_passes
+        if 0 < so_far < max(2 * self.last_refresh, 2) and not self.is_cheap:
+            return None
+        self.last_refresh = so_far
+        allowance = self.pass_work * max(so_far, 4)
+        # At the start all outputs have the same curvature, up to a factor.
+        for n_matrices in (self.n_outputs, 1) if so_far else (1,):
+            n_rows = (allowance / n_matrices - self._matrix_work(0)) / self.row_work
+            fits = 8 * n_matrices * self.size**2 <= _MOST_FACTOR_BYTES
+            if fits and n_rows >= min(self.n_rows, _FEWEST_ROWS * self.size):
+                return Sample(n_matrices, min(n_rows, _AMPLE_ROWS * self.size) / self.n_rows)
+        return Sample(0)

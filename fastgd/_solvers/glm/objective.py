@@ -1,0 +1,65 @@
+"""The function to minimise: a problem's loss plus a penalty."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fastgd._data.centring import Centring
+from fastgd._solvers.glm.budget import Budget
+from fastgd._solvers.glm.penalty import Penalty
+from fastgd._solvers.glm.problem import Problem
+from fastgd._solvers.vectors import dot
+from fastgd._statistics import information
+from fastgd._statistics.information import Counted
+from fastgd._statistics.loss import LossRows, LossSums, Sample
+from fastgd._types import TINY, Floats
+
+
+class Curvature(NamedTuple):
+    """Of the loss at one point, for each output on its own, on centred columns."""
+
+    centring: Centring
+    diagonals: Floats  # exact, in the layout of theta
+    hessians: Floats | None  # sampled
+
+
+class Point(NamedTuple):
+    theta: Floats
+    cost: float
+    gradient: Floats
+    curvature: Curvature | None
+
+
+class Objective:
+    def __init__(self, problem: Problem, penalty: Penalty) -> None:
+        self.problem, self.penalty = problem, penalty
+        self.is_penalised = bool(penalty.l2.any())
+        self.budget = Budget(problem)
+        # It follows the curvature-weighted mean: the plain mean can sit on rows that have faded.
+        self.centring = problem.centring
+
+    def at(self, theta: Floats, sample: Sample | None = None) -> Point:
+        """One pass."""
+        self.budget.n_passes += 1
+        sums = self.problem.data.total(LossRows.sums, theta, sample, self.centring.centre[:, 0])
+        penalty_gradient = self.penalty.gradient(theta)
+        cost = sums.totals.cost + dot(penalty_gradient, theta) / 2
+        gradient = sums.totals.gradient * self.problem.free + penalty_gradient
+        has_curvature = sample is not None and np.isfinite(cost)
+        return Point(theta, cost, gradient, self._curvature(sums) if has_curvature else None)
+
+    def _curvature(self, sums: LossSums) -> Curvature:
+        firsts, diagonals = sums.totals.curvature_sums, sums.totals.curvature_squares
+        centring = self.centring  # that of the Hessians, which had to be chosen before the pass
+        if self.problem.is_centred:
+            pooled = firsts.sum(axis=1, keepdims=True)
+            self.centring = Centring(pooled[1:] / max(pooled[0, 0], TINY))
+            if sums.hessians is None:
+                centring = Centring(firsts[1:] / np.maximum(firsts[0], TINY))
+            removed = centring.centre * (2 * firsts[1:] - centring.centre * firsts[0])
+            # What cancels to rounding must not pass for no curvature at all.
+            diagonals[1:] = np.maximum(diagonals[1:] - removed, 1e-14 * diagonals[1:])
+        return Curvature(centring, diagonals, sums.hessians)
+
+    def largest_move(self, counted: Counted, step: Floats, least: float) -> float:
+        return self.problem.data.total(information.largest_move, counted, step, least).value

@@ -1,0 +1,114 @@
+"""The exact Hessian of a loss over chosen rows, and how far a step moves their scores.
+
+The softmax's Hessian is a sum over pairs of classes: a row adds p[a] p[b] of curvature along the
+difference of the two scores. Written so, nothing cancels, and a row may count in some pairs only.
+The first class is the reference, so there are k - 1 blocks; a loss of one output has one.
+"""
+
+import itertools
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from fastgd._data.centring import Centring
+from fastgd._data.rows import Added, Rows
+from fastgd._kernels import kernels
+from fastgd._statistics.loss import LossRows
+from fastgd._statistics.sampling import slabs_of
+from fastgd._types import Array, Floats
+
+Contrast = tuple[tuple[int, float], ...]  # the blocks whose scores it adds up, and their signs
+
+
+class Counted(NamedTuple):
+    """The rows, among a share of all, whose curvature at theta is above a floor."""
+
+    theta: Floats
+    floor: float
+    share: float = 1.0
+
+
+class Largest(NamedTuple):
+    value: float
+
+    def merge(self, other: "Largest") -> "Largest":
+        return max(self, other)
+
+
+def _contrasts(part: LossRows, counted: Counted) -> Iterator[tuple[Contrast, Rows]]:
+    """Each contrast with its counted rows, whose weights include their curvature."""
+    k = part.loss.n_outputs
+    for slab in slabs_of(len(part.rows.y), k, counted.share):
+        rows = part.rows.take(slab)
+        if k == 1:
+            yield ((0, 1.0),), _weighted(rows, part.curvatures(counted.theta, slab)[0], counted)
+            continue
+        p = rows.X.predict(counted.theta, kernels.SOFTMAX).T.copy()
+        for a, b in itertools.combinations(range(k), 2):
+            contrast = ((b - 1, 1.0), (a - 1, -1.0)) if a else ((b - 1, 1.0),)
+            yield contrast, _weighted(rows, p[a] * p[b], counted)
+
+
+def _weighted(rows: Rows, curvature: Floats, counted: Counted) -> Rows:
+    counts = curvature > counted.floor
+    curvature *= counts if rows.weights is None else counts * rows.weights
+    rows = rows._replace(weights=curvature)
+    return rows if 2 * np.count_nonzero(counts) > len(counts) else rows.take(counts.nonzero()[0])
+
+
+def hessian(part: LossRows, counted: Counted, centring: Centring) -> Added:
+    """The Hessian on centred columns, of shape (blocks, n + 1, blocks, n + 1)."""
+    result = np.zeros((max(part.loss.n_outputs - 1, 1), len(counted.theta)) * 2)
+    for contrast, rows in _contrasts(part, counted):
+        gram, _ = rows.X.gram(centring.centre[:, 0], row_weights=rows.weights)
+        for (i, sign), (j, other_sign) in itertools.product(contrast, repeat=2):
+            block = result[i, :, j]
+            (np.add if sign == other_sign else np.subtract)(block, gram, out=block)
+    return Added(result)
+
+
+def hessian_times(part: LossRows, counted: Counted, centring: Centring, vectors: Floats) -> Added:
+    """The product with (blocks, n + 1, q) vectors. Taken through X, it keeps small curvatures."""
+    result, zeros = np.zeros_like(vectors), np.zeros((1, vectors.shape[2]))
+    for contrast, rows in _contrasts(part, counted):
+        theta = centring.uncentred(np.sum([sign * vectors[i] for i, sign in contrast], axis=0))
+        product = centring.centred_gradient(rows.squared_pass(zeros).totals(theta).gradient)
+        for i, sign in contrast:
+            result[i] += sign * product
+    return Added(result)
+
+
+def diagonals(part: LossRows, counted: Counted) -> Added:
+    """The diagonal of each output's Hessian, uncentred and in the layout of theta."""
+    result, zeros = np.zeros_like(counted.theta), np.zeros((len(counted.theta), 1))
+    for slab in slabs_of(len(part.rows.y), part.loss.n_outputs, counted.share):
+        for output, curvature in enumerate(part.curvatures(counted.theta, slab)):
+            rows = _weighted(part.rows.take(slab), curvature, counted)
+            totals = rows.squared_pass(zeros[:1], curvature=True).totals(zeros, curvature=True)
+            result[:, output] += totals.curvature_squares[:, 0]
+    return Added(result)
+
+
+def largest_move(part: LossRows, counted: Counted, step: Floats, least: float) -> Largest:
+    """The most that step moves a counted row's score, or a difference of two; or least if more."""
+    largest, k = least, part.loss.n_outputs
+    for slab in slabs_of(len(part.rows.y), k, counted.share):
+        moves = part.rows.X.take(slab).predict(step, kernels.IDENTITY)
+        if np.abs(kernels.extent(moves.ravel())).max() * min(k, 2) <= largest:
+            continue  # the usual case, which needs no curvature
+        counts = part.curvatures(counted.theta, slab) > counted.floor
+        if part.rows.weights is not None:
+            counts &= part.rows.weights[slab] > 0
+        moves = np.where(counts, moves.T, np.nan)
+        spans = np.abs(moves[0]) if k == 1 else np.fmax.reduce(moves) - np.fmin.reduce(moves)
+        largest = np.fmax.reduce(spans, initial=largest)
+    return Largest(largest)
+
+
+def widest_range(part: LossRows, columns: Array, sizes: Floats) -> Largest:
+    """The largest ratio, among these columns, of its size to its smaller non-zero values."""
+    n_rows = len(part.rows.y)
+    values = np.abs(part.rows.X.block(slice(None, None, max(n_rows // 256, 1)), columns))
+    lows = [np.quantile(x[x > 0], 0.1) if x.any() else np.inf for x in values.T]
+    return Largest(np.max(sizes / lows, initial=0.0))

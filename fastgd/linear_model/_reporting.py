@@ -1,0 +1,101 @@
+"""What an iterative fit tells its user: callbacks, printed progress and warnings."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn import get_config
+
+from fastgd._errors import warn_unconverged
+from fastgd._solvers.glm.convergence import Status
+from fastgd._solvers.glm.solve import Solution
+from fastgd._types import Array, Floats, UserData
+
+_MOST_NAMED = 10
+
+
+class Reporter:
+    """Calls scikit-learn's callbacks around a fit. fitted() gives the attributes so far."""
+
+    def __init__(
+        self,
+        model: Any,
+        X: UserData,
+        y: UserData,
+        sample_weight: UserData,
+        most_steps: int,
+        fitted: Callable[[], dict[str, Any]],
+    ) -> None:
+        self.verbose, self.fitted = model.verbose, fitted
+        self.context = model._init_callback_context(max_subtasks=most_steps)
+        # With routing on, it is an error to offer weights to callbacks that did not ask for them.
+        offers_weights = sample_weight is not None and not get_config()["enable_metadata_routing"]
+        metadata = {"sample_weight": sample_weight} if offers_weights else None
+        self.arguments = {"estimator": model, "X": X, "y": y, "metadata": metadata}
+        self.context.call_on_fit_task_begin(**self.arguments)
+
+    def monitor(self, name: str, theta: Floats, outputs: Array, weight: float) -> "Monitor":
+        return Monitor(self, name, theta, outputs, weight)
+
+    def finish(self) -> None:
+        self.context.call_on_fit_task_end(**self.arguments, reconstruction_attributes={})
+
+
+class Monitor:
+    """Follows one solve, which fills those outputs of theta, and keeps its costs over weight."""
+
+    def __init__(
+        self, reporter: Reporter, name: str, theta: Floats, outputs: Array, weight: float
+    ) -> None:
+        self.reporter, self.theta, self.outputs, self.weight = reporter, theta, outputs, weight
+        self.label = f"{name}, iteration" if name else "Iteration"
+        self.arguments = {**reporter.arguments, "reconstruction_attributes": reporter.fitted}
+        self.costs: list[float] = []
+        self.step: Any = None
+
+    def __call__(self, solution: Solution) -> bool:
+        self.theta[:, self.outputs] = solution.theta
+        self.costs.append(solution.cost / self.weight)
+        if solution.n_iter:
+            if self.reporter.verbose:
+                print(f"{self.label} {solution.n_iter}: {self.costs[-1]:.12g}")
+            if self.step.call_on_fit_task_end(**self.arguments):
+                return True
+        if solution.verdict.status is Status.RUNNING:
+            self.step = self.reporter.context.subcontext(task_name="iteration")
+            self.step.call_on_fit_task_begin(**self.arguments)
+        return False
+
+
+def warn_of(
+    solution: Solution, name: str, columns: list[Any] | None, *, is_penalised: bool
+) -> None:
+    """Warn unless the fit converged, or a callback stopped it."""
+    status, _, separating = solution.verdict
+    prefix = f"{name}: " if name else ""
+    if separating is not None:
+        warn_unconverged(
+            f"{prefix}Some rows can be separated by {_named(separating[1:], columns)}: their "
+            "classes are predicted with certainty, so without a penalty no optimum exists, or none "
+            "that the data pin down. The fit stopped at finite coefficients. Use a finite C, or "
+            "drop or merge those columns."
+        )
+    elif status is Status.OUT_OF_ITERATIONS:
+        remedy = "use a smaller C" if is_penalised else "use a finite C: the classes may separate"
+        warn_unconverged(
+            f"{prefix}The fit had not reached the optimum after max_iter={solution.n_iter} "
+            f"iterations. Raise max_iter, or {remedy}."
+        )
+    elif status is Status.STALLED:
+        warn_unconverged(
+            f"{prefix}Rounding stopped the fit before it could confirm the optimum. Raise tol, "
+            "replace missing-value codes and other huge values, or use a smaller C."
+        )
+
+
+def _named(shares: Floats, columns: list[Any] | None) -> str:
+    """The columns with at least a tenth of the largest effect, whose square the shares are."""
+    order = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares >= shares.max() / 100)]
+    names = [repr(columns[j]) if columns else str(j) for j in order[:_MOST_NAMED]]
+    more = f" and {len(order) - len(names)} more" * (len(order) > len(names))
+    return f"column{'s' * (len(order) > 1)} {', '.join(names)}{more}"
