@@ -12,6 +12,7 @@ from sklearn import config_context
 from sklearn.base import clone, is_regressor
 from sklearn.datasets import load_diabetes, load_digits
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.linear_model import LinearRegression
 from sklearn.metrics import r2_score
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -117,6 +118,17 @@ def test_a_tol_that_stops_too_soon_warns():
     with pytest.warns(ConvergenceWarning, match="Lower tol.*LinearRegression"):
         model = fitted(y=Y / 1e4)
     assert_allclose(model.W, reference.Regressor(seed=0, normalize=True).fit(RAW, Y / 1e4).W)
+
+
+@pytest.mark.parametrize("n_copies", [1, 2], ids=["independent", "duplicated"])
+def test_a_stop_far_from_the_best_r2_warns(n_copies):
+    features, y = np.tile(RAW, n_copies), Y / Y.std()
+    best = r2_score(y, LinearRegression().fit(RAW, y).predict(RAW))
+    with pytest.warns(ConvergenceWarning, match="short of the best") as caught:
+        model = fitted(features, y, learning_rate=0.05, tol=2e-3)
+    assert f"{best - model.score(features, y):.2f} short" in str(caught[0].message)
+    assert_allclose(model.W, reference.Regressor(0.05, 2e-3, 0, True).fit(features, y).W)
+    assert best - fitted(features, y, learning_rate=0.05, tol=1e-4).score(features, y) < 0.1
 
 
 @pytest.mark.parametrize("y", [Y, RAW @ np.arange(10), Y + 1e9])

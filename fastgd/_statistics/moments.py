@@ -13,7 +13,7 @@ import numpy as np
 from fastgd._data.design import Dense
 from fastgd._data.rows import Rows
 from fastgd._kernels import kernels
-from fastgd._types import EPSILON, Array, Floats
+from fastgd._types import EPSILON, TINY, Array, Floats
 
 
 class Moments(NamedTuple):
@@ -42,12 +42,19 @@ class Moments(NamedTuple):
         """Which columns vary by no more than the rounding of their values."""
         return self.deviations <= 2 * EPSILON * np.abs(self.mean)
 
-    def refuse_underflow(self, n_columns: int) -> None:
+    def refuse_underflow(self) -> None:
         """Raise for a column so tiny that it would pass for constant, as its squares vanish."""
-        if self.squares[:n_columns].min(initial=1.0) < 1e-290:
-            tiny = (self.squares < 1e-290) & (self.correction != 0.0)
-            for column in np.flatnonzero(tiny[:n_columns])[:1]:
+        if self.squares.min(initial=1.0) < TINY:
+            for column in np.flatnonzero((self.squares < TINY) & (self.correction != 0.0))[:1]:
                 raise ValueError(f"The squares of column {column} of X underflow. Scale it up.")
+
+    def split(self, n_columns: int) -> tuple["Moments", "Moments"]:
+        """Those of the first columns and those of the others, without the products."""
+        first, second = (
+            Moments(self.n_rows, self.weight, self.origin[s], self.correction[s], self.squares[s])
+            for s in (slice(n_columns), slice(n_columns, None))
+        )
+        return first, second
 
     def merge(self, other: "Moments") -> "Moments":
         """Chan's formula for two sets of rows."""

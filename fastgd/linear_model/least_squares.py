@@ -7,15 +7,26 @@ import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from fastgd._data.rows import Rows
-from fastgd._input import arrays
+from fastgd._errors import warn_unconverged
+from fastgd._input import arrays, frames
 from fastgd._input.ingest import as_data
 from fastgd._input.parameters import as_amount, as_count, require_one_of
 from fastgd._kernels import kernels
 from fastgd._solvers.least_squares import solve
-from fastgd._solvers.least_squares.factor import Solution, Spectrum
+from fastgd._solvers.least_squares.solution import Solution, Spectrum
 from fastgd._statistics.r2 import Errors, prediction_errors
 from fastgd._types import Floats, UserData
 from fastgd.linear_model._base import LinearModel
+
+_UNCHECKED = (
+    "The fit failed its check: the residuals are not orthogonal to the columns, which are too "
+    "nearly dependent for float64. Drop some columns, or use Ridge with a larger alpha."
+)
+_UNCONVERGED = (
+    "The sparse solver did not converge: the weights may not be the optimum, or not of minimum "
+    "norm. Scale the columns, use Ridge with a larger alpha or max_iter, or pass a dense X."
+)
+_SOLVERS = ("auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs")
 
 
 class _LeastSquares(MultiOutputMixin, RegressorMixin, LinearModel):  # type: ignore[misc]
@@ -25,7 +36,10 @@ class _LeastSquares(MultiOutputMixin, RegressorMixin, LinearModel):  # type: ign
         require_one_of(self, positive=(False,))
         y = y if hasattr(y, "ndim") else arrays.as_array(y, "y")
         data, attributes = self._training_data(X, y, weights, arrays.as_target_columns)
-        solution = solve(data, alphas, bool(self.fit_intercept), max_iter)
+        precision, fit_intercept = frames.precision_of(X, data.shape[1]), bool(self.fit_intercept)
+        solution = solve(data, alphas, precision, fit_intercept=fit_intercept, max_iter=max_iter)
+        if not solution.converged:
+            warn_unconverged(_UNCHECKED if solution.n_iter is None else _UNCONVERGED)
         coef, intercept = solution.coef.T.copy(), solution.intercept
         if y.ndim == 1:
             coef, intercept = coef[0], intercept[0]
@@ -64,7 +78,9 @@ class Ridge(_LeastSquares):
         The most iterations on large sparse data; None means 10,000. Other data need none.
     positive : False
         Accepted with this value only.
-    copy_X, tol, solver, random_state
+    solver : str, default "auto"
+        Any of scikit-learn's; all give the same fit.
+    copy_X, tol, random_state
         Accepted, and without effect: X is never modified, and the fit runs to the optimum.
 
     Attributes
@@ -106,6 +122,7 @@ class Ridge(_LeastSquares):
 
     def fit(self, X: UserData, y: UserData, sample_weight: UserData = None) -> Self:
         """Fit to X of shape (m, n), y of shape (m,) or (m, targets), and optional weights."""
+        require_one_of(self, solver=_SOLVERS)
         alphas = np.array([as_amount(alpha, "alpha") for alpha in np.ravel(self.alpha)])
         max_iter = self.max_iter
         if max_iter is not None:
@@ -122,7 +139,7 @@ class Ridge(_LeastSquares):
 
 
 class LinearRegression(_LeastSquares):
-    """Plain least squares. Where many solutions fit equally well, it takes the shortest.
+    """Plain least squares. Where many solutions fit equally well, it takes that of least norm.
 
     X may be dense, sparse, a frame or a Dask collection, and y may have several columns.
 
@@ -139,7 +156,7 @@ class LinearRegression(_LeastSquares):
     coef_ : ndarray of shape (n,) for a flat y, else (targets, n)
     intercept_ : float for a flat y, else ndarray of shape (targets,)
     rank_ : int, or None for large sparse X
-        The rank of the centred X, decided on scaled columns.
+        The rank of the centred X, decided on scaled columns and allowing for their dtype.
     singular_ : ndarray of shape (min(m, n),), or None for large sparse X
         The singular values of the centred X, computed on first use.
     n_features_in_ : int

@@ -277,7 +277,7 @@ def _check_census(found: Census, strength: float) -> None:
     if not columns.weight:
         raise no_weight_error()
     if not strength:
-        columns.refuse_underflow(len(columns.origin))
+        columns.refuse_underflow()
     refuse_identifiers(found.counts)
     if columns.n_rows > 20 and len(found.classes) > round(columns.n_rows / 2):  # scikit-learn's
         warn_caller(

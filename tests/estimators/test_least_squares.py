@@ -1,18 +1,23 @@
 """Ridge and LinearRegression against an SVD, on the shapes that reach each of their methods."""
 
+import tracemalloc
 from fractions import Fraction
 
 import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from fastgd import LinearRegression, Ridge
+from fastgd._solvers.least_squares import tall, wide
 
 
 def by_svd(X, y, alpha, weights, fit_intercept):
-    """The shortest minimiser, as (targets, n) weights, and its intercepts."""
+    """The minimum-norm minimiser, as (targets, n) weights, and its intercepts."""
     centre, y_centre = (np.average(a, 0, weights) * fit_intercept for a in (X, y))
     roots = np.sqrt(weights)[:, None]
     left, values, right = np.linalg.svd((X - centre) * roots, full_matrices=False)
@@ -83,7 +88,7 @@ def test_an_alpha_for_each_target(shape, rng):
     assert_allclose(Ridge(alphas).fit(X, y).coef_, alone, atol=1e-12)
 
 
-def test_the_shortest_solution_is_in_the_columns_own_units(rng):
+def test_the_minimum_norm_solution_is_in_the_columns_own_units(rng):
     a, b, tiny = rng.normal(size=(3, 200)) * [[1], [1000], [1e-12]]
     model = LinearRegression().fit(np.column_stack([a, b, a - b, tiny]), 3 * a + 1e12 * tiny)
     assert_allclose(model.coef_, [2, 1, 1, 1e12], rtol=1e-8)
@@ -130,7 +135,7 @@ def test_tiny_columns_count_in_wide_data(rng):
     assert_allclose(LinearRegression().fit(X, y).predict(X), y, atol=1e-10)
 
 
-def test_large_sparse_data_in_any_units_gets_the_shortest_solution(rng):
+def test_large_sparse_data_in_any_units_gets_the_minimum_norm_solution(rng):
     X = sparse.random_array((4000, 700), density=0.005, rng=rng) * 10 ** rng.uniform(-3, 3, 700)
     X = sparse.hstack([X, 10 * X.tocsc()[:, :50]])
     coef = LinearRegression().fit(X, rng.normal(size=4000)).coef_
@@ -155,3 +160,102 @@ def test_ill_conditioned_polynomials(degree, rng):
     model = LinearRegression().fit(X, y)
     assert_allclose(np.append(model.intercept_, model.coef_), exactly(X, y), rtol=1e-6)
     assert model.rank_ == degree
+
+
+@pytest.mark.parametrize("shape", [(150, 300), (300, 150)], ids=str)
+@pytest.mark.parametrize("alpha", [0, 1e-12, 1e-6])
+@pytest.mark.parametrize("dtype", ["f8", "f4"])
+def test_smooth_columns(shape, alpha, dtype, rng):
+    t = rng.uniform(-2, 2, (shape[0], 1))
+    X = np.cos(t * rng.normal(size=shape[1]) + rng.uniform(0, 7, shape[1])).astype(dtype)
+    y = np.sin(2 * t[:, 0]) + rng.normal(size=len(t)) / 20
+    assert model_for(alpha).fit(X, y).score(X, y) > 0.99
+
+
+def test_dependent_columns_keep_their_fit_whatever_their_sizes(rng):
+    a = np.round(rng.lognormal(11, size=500))
+    X, y = np.column_stack([a, -a, a * 1e-22]), np.log(a)
+    best = np.corrcoef(a, y)[0, 1] ** 2
+    for values in (X, X.astype("f4")):
+        assert LinearRegression().fit(values, y).score(values, y) == pytest.approx(best)
+
+
+@pytest.mark.parametrize("m", [1000, 3000, 100_000])
+@pytest.mark.parametrize("n_levels", [3, 4, 7])
+def test_all_dummies_are_dependent_however_many_rows(m, n_levels, rng):
+    model = LinearRegression().fit(np.eye(n_levels)[np.arange(m) % n_levels], rng.normal(size=m))
+    assert model.rank_ == n_levels - 1
+    assert model.coef_.sum() == pytest.approx(0, abs=1e-12)
+
+
+HOLDERS = {
+    "array": np.asarray,
+    "sparse": sparse.csr_array,
+    "pandas": lambda X: pd.DataFrame(X).astype({1: "f8"}),
+    "polars": pl.DataFrame,
+    "Arrow": lambda X: pa.table({str(j): x for j, x in enumerate(X.T)}),
+}
+
+
+@pytest.mark.parametrize("holder", HOLDERS)
+@pytest.mark.parametrize("dtype", ["f4", "f2"])
+def test_a_rounded_total_is_dependent(holder, dtype, rng):
+    if (holder, dtype) == ("sparse", "f2"):
+        pytest.skip("SciPy has no sparse float16")
+    X = (rng.normal(size=(500, 2)) + 3).astype(dtype)
+    y = 3 * X[:, 0] + rng.normal(size=500) / 10
+    model = LinearRegression().fit(HOLDERS[holder](np.column_stack([X, X.sum(axis=1)])), y)
+    assert model.rank_ == 2
+    assert_allclose(model.coef_, [2, -1, 1], atol=0.03)
+
+
+def test_a_rounded_row_of_wide_data_is_dependent(rng):
+    X = rng.normal(size=(20, 100)).astype("f4") + 100
+    X[0] = (X[1] + X[2]) / 2
+    model = LinearRegression().fit(X, rng.normal(size=20))
+    assert model.rank_ == 18
+    assert np.abs(model.coef_).max() < 1
+
+
+def test_a_float32_column_that_varies_by_ten_roundings_is_real(rng):
+    steps = rng.integers(0, 11, 500)
+    X = np.column_stack([np.float32(1000) + steps * np.spacing(np.float32(1000)), rng.random(500)])
+    model = LinearRegression().fit(X.astype("f4"), steps)
+    assert model.rank_ == 2
+    assert model.score(X, steps) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_wide_columns_that_underflow(form, rng):
+    with pytest.raises(ValueError, match="underflow"):
+        LinearRegression().fit(form(rng.normal(size=(20, 100)) * 1e-200), np.arange(20))
+
+
+def test_the_dual_is_refined_until_coded_rows_fit(rng):
+    X, y = rng.normal(size=(30, 100)), rng.normal(size=30) + 1e6
+    X[:9, 0] = 999_999_999
+    assert_allclose(Ridge(1e-12, fit_intercept=False).fit(X, y).predict(X), y, rtol=1e-11)
+
+
+@pytest.mark.parametrize(("module", "shape"), [(tall, (50, 5)), (wide, (10, 100))])
+def test_a_wrong_solve_fails_the_check(module, shape, monkeypatch, rng):
+    X, solve = rng.normal(size=shape), module.minimum_norm
+    X[:, 1] = X[:, 0]
+    X[1] = X[0]
+    monkeypatch.setattr(module, "minimum_norm", lambda *given: (solve(*given)[0] * 1.001, 0))
+    with pytest.warns(ConvergenceWarning, match="not orthogonal"):
+        LinearRegression().fit(X, X[:, 2] + rng.normal(size=len(X)))
+
+
+@pytest.mark.parametrize("is_singular", [False, True])
+@pytest.mark.parametrize("alphas", [0, np.logspace(-2, 2, 200).repeat(20)], ids=["one", "many"])
+def test_memory_is_linear_in_the_targets(is_singular, alphas, rng):
+    X, Y = rng.normal(size=(300, 150)), rng.normal(size=(300, 4000))
+    X[:, 0] = X[:, is_singular * 1]
+    tracemalloc.start()
+    model = Ridge(alphas).fit(X, Y)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 8 * Y.nbytes
+    coef, _ = by_svd(X, Y[:, -1:], np.max(alphas), np.ones(300), True)
+    assert_allclose(model.coef_[-1:], coef, atol=1e-10)

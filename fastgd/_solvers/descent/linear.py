@@ -13,7 +13,9 @@ from fastgd._data.rows import Added, Data, Rows
 from fastgd._errors import DivergenceError, warn_unconverged
 from fastgd._kernels import kernels
 from fastgd._statistics.moments import column_moments, joint_moments, target_moments
-from fastgd._types import EPSILON, Floats
+from fastgd._types import EPSILON, TINY, Floats
+
+_MOST_SHORTFALL = 0.1  # of R², before a fit warns
 
 
 class Scaling(NamedTuple):
@@ -56,7 +58,7 @@ class SquaredError:
 
         self.scaling = Scaling()
         if ddof is not None:
-            columns.refuse_underflow(n)
+            columns.split(n)[0].refuse_underflow()
             deviation = np.sqrt(columns.squares[:n] / max(n_rows - ddof, 1))
             deviation[columns.is_constant()[:n]] = np.inf
             self.scaling = Scaling(columns.mean[:n], 1.0 / deviation)
@@ -92,6 +94,17 @@ class SquaredError:
             if terms**2 + abs(mean_error) * mean_terms < 1e4 * cost:
                 return cost
         return float(self.data.total(_squared_error, theta, self.scaling).value) / self.n_rows
+
+    def least_cost(self) -> float:
+        """That of the best model, as far as the moments tell; without them, that of the mean."""
+        if self.covariance is None:
+            return self.y_variance / 2
+        n = self.n_columns
+        scale = np.maximum(self.covariance.diagonal()[:n, None], TINY) ** -0.5
+        with_y = self.covariance[:n, n:] * scale
+        solved = with_y.copy("F")
+        kernels.Factors((self.covariance[:n, :n] * scale * scale.T)[None]).solve(solved)
+        return max(self.y_variance - float(with_y[:, 0] @ solved[:, 0]), 0.0) / 2
 
     def largest_stable_rate(self) -> float:
         """2 over the Hessian's largest eigenvalue."""
@@ -152,7 +165,18 @@ def descend(
             f"The cost fell by less than tol={tol:g} while the model was still worse than "
             "predicting the mean of y. Lower tol, or use fastgd.LinearRegression."
         )
+    elif (shortfall := _r2_shortfall(error, costs[-1] - 1e-20 * y_squared)) > _MOST_SHORTFALL:
+        warn_unconverged(
+            f"The cost fell by less than tol={tol:g} while R² was still {shortfall:.2f} short of "
+            "the best that these columns allow. Lower tol, or use fastgd.LinearRegression."
+        )
     return np.concatenate(history)
+
+
+def _r2_shortfall(error: SquaredError, cost: float) -> float:
+    if 2 * cost <= _MOST_SHORTFALL * error.y_variance or not error.n_columns:
+        return 0.0  # which spares the factorisation
+    return 2 * (cost - error.least_cost()) / error.y_variance
 
 
 def _refuse_overflow(rows: Rows) -> Added:

@@ -1,38 +1,50 @@
 """Ridge and plain least squares: the choice of method."""
 
+import numpy as np
+
 from fastgd._data.design import Sparse
 from fastgd._data.rows import Data
-from fastgd._errors import warn_unconverged
-from fastgd._solvers.least_squares.factor import Solution
+from fastgd._solvers.least_squares.columns import Columns
+from fastgd._solvers.least_squares.solution import Solution
 from fastgd._solvers.least_squares.sparse import solve_iteratively
-from fastgd._solvers.least_squares.tall import check_alphas, solve_tall
+from fastgd._solvers.least_squares.tall import solve_tall
 from fastgd._solvers.least_squares.wide import solve_wide
+from fastgd._statistics.moments import Moments, column_moments, joint_moments, target_moments
 from fastgd._types import Floats
 
 _LARGEST_FALLBACK = 4000  # rows or columns; a direct solve of more would take many minutes
-_UNCONVERGED = (
-    "The sparse solver did not converge: the weights may not be the optimum, or not of minimum "
-    "norm. Scale the columns, use Ridge with a larger alpha or max_iter, or pass a dense X."
-)
+_FEW_COLUMNS = 64  # up to here the moments are quicker than the dual, however few the rows
 
 
-def solve(data: Data, alphas: Floats, fit_intercept: bool, max_iter: int | None) -> Solution:
+def solve(
+    data: Data, alphas: Floats, precision: Floats, *, fit_intercept: bool, max_iter: int | None
+) -> Solution:
     """Minimise the weighted squared error plus alpha times the squared weights, for each target.
 
     alphas has one value for all targets, or one for each.
     """
-    rows, (n_rows, n_columns) = data.in_memory, data.shape
-    if rows is not None:
-        check_alphas(alphas, rows.y.shape[1])
-        # Some hundreds of sparse passes, against the dense products of the direct methods.
-        side = min(n_rows, n_columns)
-        if isinstance(rows.X, Sparse) and n_rows * n_columns * side > 1e9 + 2e4 * rows.X.n_stored:
-            solution, converged = solve_iteratively(rows, alphas, fit_intercept, max_iter)
-            if converged:
+
+    def columns_of(X: Moments, y: Moments) -> Columns:
+        if len(alphas) not in (1, len(y.origin)):
+            raise ValueError(f"alpha has {len(alphas)} values, but y has {len(y.origin)} targets.")
+        if not alphas.all():
+            X.refuse_underflow()
+        return Columns(X, y, fit_intercept, precision)
+
+    rows, (m, n) = data.in_memory, data.shape
+    is_wide = rows is not None and n > max(m, _FEW_COLUMNS)
+    # Some hundreds of sparse passes, against the dense products of the direct methods.
+    is_sparse = rows is not None and isinstance(rows.X, Sparse)
+    iterates = is_sparse and m * n * min(m, n) > 1e9 + 2e4 * rows.X.n_stored
+    with np.errstate(all="ignore"):  # the results are checked
+        if iterates or is_wide:
+            columns = columns_of(column_moments(rows), target_moments(rows))
+        if iterates:
+            solution = solve_iteratively(rows, columns, alphas, max_iter)
+            if solution.converged or max_iter or min(m, n) > _LARGEST_FALLBACK:
                 return solution
-            if max_iter or side > _LARGEST_FALLBACK:
-                warn_unconverged(_UNCONVERGED)
-                return solution
-        if n_columns > max(n_rows, 64):
-            return solve_wide(rows, alphas, fit_intercept)
-    return solve_tall(data, alphas, fit_intercept)
+        if is_wide:
+            return solve_wide(data, columns, alphas)
+        moments = data.total(joint_moments)
+        assert moments.products is not None
+        return solve_tall(data, columns_of(*moments.split(n)), moments.products, alphas)

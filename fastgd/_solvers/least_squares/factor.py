@@ -1,6 +1,5 @@
 """The small dense solves of least squares. All decide on scaled columns, so units do not matter."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -8,24 +7,6 @@ from scipy import linalg
 from scipy.linalg import lapack
 
 from fastgd._types import EPSILON, Array, Floats
-
-
-class Spectrum(NamedTuple):
-    """The singular values of X, which can take longer than the fit and so wait until asked for."""
-
-    find: Callable[[], Array]  # the largest ones
-    length: int
-
-    def values(self) -> Floats:
-        return np.concatenate([self.find(), np.zeros(self.length)])[: self.length]
-
-
-class Solution(NamedTuple):
-    coef: Floats  # n x targets
-    intercept: Floats
-    rank: int | None = None
-    spectrum: Spectrum | None = None  # like the rank, only known without a penalty
-    n_iter: Array | None = None
 
 
 class Cholesky(NamedTuple):
@@ -47,8 +28,11 @@ class Cholesky(NamedTuple):
         return solution / self.norms[:, None]
 
 
-def cholesky(gram: Floats, alpha: float) -> Cholesky | None:
-    """Factor gram + alpha I, or return None if its condition is beyond what refinement repairs."""
+def cholesky(gram: Floats, alpha: float, noise: Floats) -> Cholesky | None:
+    """Factor gram + alpha I, or return None unless its condition vouches for the solution.
+
+    Refinement must be able to repair it, and no direction may be mere noise of the columns.
+    """
     norms = np.sqrt(gram.diagonal() + alpha)
     if not norms.all():
         return None
@@ -57,50 +41,60 @@ def cholesky(gram: Floats, alpha: float) -> Cholesky | None:
     np.fill_diagonal(scaled, 1.0)
     size = lapack.dlange("1", scaled.T)
     upper, failed = lapack.dpotrf(scaled.T, overwrite_a=1)
-    if failed or not (inverse_condition := lapack.dpocon(upper, size)[0]) > 1e-11:
+    least = max(1e-11, (noise / norms).max() ** 2)
+    if failed or not (inverse_condition := lapack.dpocon(upper, size)[0]) > least:
         return None
     return Cholesky(upper, norms, 1.0 / inverse_condition)
 
 
-def minimum_norm(matrix: Floats, right: Floats, alpha: float, sizes: Floats) -> tuple[Floats, int]:
-    """The minimum-norm minimiser of |matrix @ x - right|² + alpha |x|², and the problem's rank.
+def minimum_norm(
+    matrix: Floats, right: Floats, alpha: float, noise: Floats, precision: float
+) -> tuple[Floats, int]:
+    """A minimiser of |matrix @ x - right|² + alpha |x|², and the problem's rank.
 
-    sizes are the norms of the columns before centring, which tell how much of them is rounding.
+    noise has the norms of the columns' rounding, and precision is that of their coarsest dtype. The
+    fit comes first: the minimiser has the least norm, unless moving there would harm the fit.
     """
     n = matrix.shape[1]
     if alpha or len(matrix) < n:
         matrix = np.vstack([matrix, alpha**0.5 * np.eye(n)])
         right = np.vstack([right, np.zeros((n, right.shape[1]))])
-    norms = np.linalg.norm(matrix, axis=0)
-    left, values, directions = linalg.svd(matrix / norms, full_matrices=False, check_finite=False)
-    noise = EPSILON * (8 * np.linalg.norm(directions * (sizes / norms), axis=1) + n * values[0])
-    kept = values > noise
+    # In units of each column's noise, rounding gives singular values under 1; so may the SVD's own.
+    noise = np.hypot(noise, EPSILON * alpha**0.5)
+    left, values, directions = linalg.svd(matrix / noise, full_matrices=False, check_finite=False)
+    cutoff = 1 + EPSILON * n**0.5 * values[0]
+    rank = int(np.count_nonzero(values > cutoff))
 
-    def solve(target: Floats) -> Floats:
-        scaled = directions[kept].T @ (left[:, kept].T @ target / values[kept, None])
-        unscaled: Floats = scaled / norms[:, None]
-        return unscaled
+    def improved(x: Floats) -> Floats:
+        projected = left[:, :rank].T @ (right - matrix @ x) / values[:rank, None]
+        result: Floats = x + directions[:rank].T @ projected / noise[:, None]
+        return result
 
-    solution = solve(right)
-    if not kept.all():
-        # The norm is that in the columns' own units.
-        null = _separate(directions[~kept], norms, noise[~kept].min()) / norms[:, None]
-        null /= np.linalg.norm(null, axis=0)
-        for _ in range(2):  # the first solution can be far longer than the last, and cancel
-            solution -= null @ linalg.lstsq(null, solution, check_finite=False)[0]
-            solution += solve(right - matrix @ solution)
-    return solution, int(kept.sum())
+    solution = improved(improved(np.zeros((n, right.shape[1]))))
+    if rank in (0, n):
+        return solution, rank
+    # That has the least norm on scaled columns. What is wanted is that in their own units.
+    null = _echelon(directions[rank:], noise) / noise[:, None]
+    # In those units, rounding along a tiny column would outweigh the real entries.
+    terms = np.abs(null) * np.linalg.norm(matrix, axis=0)[:, None]
+    null[terms < min(100 * cutoff / values[rank - 1], 1e-7) * terms.max(axis=0)] = 0.0
+    null /= np.linalg.norm(null, axis=0)
+    minimal = solution
+    for _ in range(2):  # the first solution can be far longer than the last, and cancel
+        minimal = improved(minimal - null @ linalg.lstsq(null, minimal, check_finite=False)[0])
+    before, after = (((right - matrix @ x) ** 2).sum(axis=0) for x in (solution, minimal))
+    # Larger terms in the predictions are rounded more, in float64 whatever the dtype.
+    after += np.maximum((noise * (EPSILON / precision)) ** 2 @ (minimal**2 - solution**2), 0.0)
+    slack = max(precision, 1e-9) * np.linalg.norm(right, axis=0)
+    is_harmless = after <= (np.sqrt(before * (1 + 1e-7)) + slack) ** 2
+    return np.where(is_harmless, minimal, solution), rank
 
 
-def _separate(directions: Floats, norms: Floats, noise: float) -> Floats:
-    """The null directions as columns, each expressing one column of X by larger ones.
-
-    In the columns' own units, rounding along a tiny column would outweigh the real entries.
-    """
+def _echelon(directions: Floats, norms: Floats) -> Floats:
+    """The null directions as columns, each expressing one column of X by larger ones."""
     logs = np.log(norms / norms.min())
     # Favour small columns as pivots, but by no more than 1e6, or rounding would be chosen.
     favour = np.exp(-logs * 14 / max(logs.max(), 14))
     _, order = linalg.qr(directions * favour, mode="r", pivoting=True, check_finite=False)
     basis: Array = np.linalg.solve(directions[:, order[: len(directions)]], directions).T
-    basis[np.abs(basis) < 1e2 * min(noise, 1e-9) * np.abs(basis).max(axis=0)] = 0.0
     return basis

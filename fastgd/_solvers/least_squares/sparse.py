@@ -9,8 +9,8 @@ import numpy as np
 from fastgd._data.centring import Centring
 from fastgd._data.rows import Rows
 from fastgd._kernels import kernels
-from fastgd._solvers.least_squares.centred import CentredProblem
-from fastgd._solvers.least_squares.factor import Solution
+from fastgd._solvers.least_squares.columns import Columns
+from fastgd._solvers.least_squares.solution import Solution
 from fastgd._solvers.vectors import dot
 from fastgd._types import Floats
 
@@ -18,10 +18,10 @@ _TOLERANCE = 1e-10  # of the gradient on scaled columns, against the norm of the
 
 
 class _Solver:
-    def __init__(self, problem: CentredProblem, max_iter: int) -> None:
-        self.problem, self.max_iter = problem, max_iter
-        shift, self.centring = Centring(problem.centre[:, None]).split(problem.deviations)
-        self.rows = problem.rows.shifted(shift)
+    def __init__(self, rows: Rows, columns: Columns, max_iter: int) -> None:
+        self.columns, self.max_iter = columns, max_iter
+        shift, self.centring = Centring(columns.centre[:, None]).split(columns.moments.deviations)
+        self.rows = rows.shifted(shift)
         self.without_y = self.rows.squared_pass(np.zeros((1, 1)))
 
     def _evaluate(
@@ -29,10 +29,10 @@ class _Solver:
     ) -> tuple[float, Floats]:
         totals = fused.totals(self.centring.uncentred(np.append(0.0, coef)[:, None]))
         gradient = self.centring.centred_gradient(totals.gradient)[1:, 0]
-        return totals.cost, (gradient + alpha * coef) * self.problem.live
+        return totals.cost, (gradient + alpha * coef) * self.columns.live
 
     def _scaling(self, alpha: float) -> Floats:
-        scaling: Floats = self.problem.live / (self.problem.norms**2 + alpha + ~self.problem.live)
+        scaling: Floats = self.columns.live / (self.columns.norms**2 + alpha + ~self.columns.live)
         return scaling
 
     def _improve(
@@ -58,17 +58,17 @@ class _Solver:
 
     def has_null_space(self) -> bool:
         """Whether anything is left of random weights once they are fitted to a target of zero."""
-        live = self.problem.live
+        live = self.columns.live
         if np.count_nonzero(live) >= len(self.rows.y):
             return True
         coef = np.random.default_rng(0).standard_normal(len(live)) * np.sqrt(self._scaling(0.0))
         cost, gradient = self._evaluate(self.without_y, 0.0, coef)
         self._improve(coef, gradient, 0.0, _TOLERANCE**2 * cost, scaled=True)
-        return bool(np.abs(coef * self.problem.norms).max() > 1e-6)
+        return bool(np.abs(coef * self.columns.norms).max() > 1e-6)
 
     def solve(self, target: int, alpha: float, is_singular: bool) -> tuple[Floats, int, bool]:
         """The weights, the count of iterations, and whether they converged."""
-        y = self.rows.y[:, target] - self.problem.y_centre[target]
+        y = self.rows.y[:, target] - self.columns.y_centre[target]
         fused, coef = self.rows.squared_pass(y[:, None]), np.zeros(self.rows.X.shape[1])
         cost, gradient = self._evaluate(fused, alpha, coef)
         goal, n_iter, converged = _TOLERANCE**2 * cost, 0, True
@@ -84,14 +84,14 @@ class _Solver:
 
 
 def solve_iteratively(
-    rows: Rows, alphas: Floats, fit_intercept: bool, max_iter: int | None
-) -> tuple[Solution, bool]:
-    """The solution, and whether it converged."""
-    problem = CentredProblem(rows, fit_intercept)
-    solver = _Solver(problem, max_iter or 10_000)
+    rows: Rows, columns: Columns, alphas: Floats, max_iter: int | None
+) -> Solution:
+    solver = _Solver(rows, columns, max_iter or 10_000)
     has_null_space = not alphas.all() and solver.has_null_space()
     each_alpha = enumerate(np.broadcast_to(alphas, rows.y.shape[1]))
     fits = [solver.solve(index, alpha, has_null_space and not alpha) for index, alpha in each_alpha]
-    coef, n_iter, converged = zip(*fits, strict=True)
-    solution = problem.solution(np.column_stack(coef), n_iter=np.array(n_iter, np.int32))
-    return solution, all(converged)
+    each_coef, n_iter, converged = zip(*fits, strict=True)
+    coef = np.column_stack(each_coef)
+    return Solution(
+        coef, columns.intercepts(coef), all(converged), n_iter=np.array(n_iter, np.int32)
+    )

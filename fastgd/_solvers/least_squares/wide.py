@@ -1,8 +1,9 @@
 """Least squares with more columns than rows, through the m x m dual.
 
-The weights are Xᵀ a, with (X Xᵀ + alpha I) a = y, which also makes them the minimum-norm solution.
-In X Xᵀ a large column drowns the small ones. So where it is ill-conditioned, each band of columns
-of like size is rotated into at most m columns instead, and that smaller problem is solved.
+The weights are Xᵀ a, with (X Xᵀ + alpha I) a = y, which also gives them the minimum norm.
+X Xᵀ squares the condition number, and in it a large column drowns the small ones. So where it is
+ill-conditioned, each band of columns of like size is rotated into at most m columns instead, and
+that smaller problem is solved.
 """
 
 import functools
@@ -11,48 +12,39 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import linalg
 
-from fastgd._data.rows import Rows
-from fastgd._solvers.least_squares.centred import CentredProblem
-from fastgd._solvers.least_squares.factor import (
-    Cholesky,
-    Solution,
-    Spectrum,
-    cholesky,
-    minimum_norm,
-)
-from fastgd._statistics.r_factor import slabs, stacked_r_factor
-from fastgd._types import EPSILON, Array, Floats
+from fastgd._data.design import Index
+from fastgd._data.rows import Data, Rows
+from fastgd._solvers.least_squares.columns import Columns
+from fastgd._solvers.least_squares.factor import Cholesky, cholesky, minimum_norm
+from fastgd._solvers.least_squares.solution import Solution, Spectrum, by_alpha
+from fastgd._statistics.r_factor import RFactor
+from fastgd._statistics.sampling import spans_of
+from fastgd._types import Array, Floats
+
+_DECADES = 2  # in a band; the SVD then keeps 13 digits of its smallest column
 
 
 class _Matrix:
     """The centred, weighted X, without the rows of no weight, a slab of columns at a time."""
 
-    def __init__(self, problem: CentredProblem) -> None:
-        self.problem, rows = problem, problem.rows
-        self.X = rows.X.by_column()
+    def __init__(self, rows: Rows, columns: Columns) -> None:
+        self.X, self.columns = rows.X.by_column(), columns
+        self.has_weights = rows.weights is not None
         weights = np.ones(len(rows.y)) if rows.weights is None else rows.weights
         self.kept = np.flatnonzero(weights)
         self.roots = np.sqrt(weights[self.kept])
 
-    def block(self, columns: slice | Array) -> Floats:
-        block = self.X.block(columns=columns) - self.problem.centre[columns]
-        block[:, ~self.problem.live[columns]] = 0.0
-        has_weights = self.problem.rows.weights is not None
-        return block[self.kept] * self.roots[:, None] if has_weights else block
+    def block(self, chosen: Index) -> Floats:
+        block = self.X.block(columns=chosen) - self.columns.centre[chosen]
+        block -= self.columns.rest[chosen]
+        block[:, ~self.columns.live[chosen]] = 0.0
+        return block[self.kept] * self.roots[:, None] if self.has_weights else block
 
-    def blocks(self, columns: Array | None = None) -> Iterator[tuple[slice | Array, Floats]]:
+    def blocks(self, chosen: Array | None = None) -> Iterator[tuple[Index, Floats]]:
         m, n = self.X.shape
-        for span in slabs(n if columns is None else len(columns), m, max(2**17, 256 * m)):
-            chosen = span if columns is None else columns[span]
-            yield chosen, self.block(chosen)
-
-    def add_transposed(self, coef: Floats, dual: Floats, columns: Array | None = None) -> Floats:
-        """Add Xᵀ dual to coef, and return X coef, both on these columns alone."""
-        fitted = np.zeros_like(dual)
-        for chosen, block in self.blocks(columns):
-            coef[chosen] += block.T @ dual
-            fitted += block @ coef[chosen]
-        return fitted
+        for span in spans_of(n if chosen is None else len(chosen), min(m, 512)):
+            some = span if chosen is None else chosen[span]
+            yield some, self.block(some)
 
     def gram(self) -> Floats:
         gram = np.zeros((len(self.kept),) * 2, order="F")
@@ -62,89 +54,110 @@ class _Matrix:
         return gram
 
 
-def _solve_dual(matrix: _Matrix, factor: Cholesky, alpha: float, targets: Floats) -> Floats:
+def _solve_dual(matrix: _Matrix, factor: Cholesky, alpha: float, targets: Floats) -> Floats | None:
+    """The coefficients, or None if refinement does not solve the dual equations."""
     coef = np.zeros((matrix.X.shape[1], targets.shape[1]))
     dual, residual = np.zeros_like(targets), targets
-    for _ in range(factor.n_refinements + 1):
+    goal = 1e-11 * np.linalg.norm(targets, axis=0)
+    for _ in range(4):  # each round gains five digits or more
         step = factor.solve(residual)
         dual += step
-        residual = targets - alpha * dual - matrix.add_transposed(coef, step)
-    return coef
+        residual = targets - alpha * dual
+        for some, block in matrix.blocks():
+            coef[some] += block.T @ step
+            residual -= block @ coef[some]
+        if (np.linalg.norm(residual, axis=0) <= goal).all():
+            return coef
+    return None
 
 
 class _Band:
-    """Columns of like size, and at most m columns that span the same with weights as long."""
+    """Columns of like size, and at most m columns that give the same fit for the same norm.
 
-    def __init__(self, matrix: _Matrix, columns: Array) -> None:
-        self.matrix, self.columns = matrix, columns
-        self.sizes = matrix.problem.sizes[columns]
-        self.to_dual: Floats | None = None
-        if len(columns) <= len(matrix.kept):
-            self.reduced = matrix.block(columns)
-            return
-        upper = stacked_r_factor((block.T for _, block in matrix.blocks(columns)), len(matrix.kept))
-        _, values, directions = linalg.svd(upper, check_finite=False)
-        size = np.linalg.norm(self.sizes)
-        real = values > 8 * EPSILON * size
-        self.reduced = directions[real].T * values[real]
-        self.to_dual = directions[real].T / values[real]
-        self.sizes = np.full(real.sum(), size)
+    The rotation V = Xᵀ U / values is too large to keep, and inexact along small singular values.
+    But it comes out the same each time, so the fit of X V is exactly that of the weights V z, and
+    the Cholesky factor of Vᵀ V makes it orthonormal.
+    """
 
-    def expand(self, weights: Floats, coef: Floats) -> None:
-        """Fill in the band's part of coef, from the weights of the reduced columns."""
-        if self.to_dual is None:
-            coef[self.columns] = weights
+    def __init__(self, matrix: _Matrix, chosen: Array) -> None:
+        self.matrix, self.chosen, m = matrix, chosen, len(matrix.kept)
+        self.to_rotation: Floats | None = None
+        if len(chosen) <= m:
+            self.reduced = matrix.block(chosen)
             return
-        missing = weights
-        for _ in range(4):  # the detour through the dual squares the condition number
-            fitted = self.matrix.add_transposed(coef, self.to_dual @ missing, self.columns)
-            missing = weights - self.to_dual.T @ fitted
+        blocks = ((block.T, np.zeros((block.shape[1], 0))) for _, block in matrix.blocks(chosen))
+        _, values, left = linalg.svd(RFactor.of(blocks, m, 0).of_columns, check_finite=False)
+        is_real = values > np.linalg.norm(matrix.columns.noise(np.inf)[chosen])
+        self.to_rotation = left[is_real].T / values[is_real]
+        reduced, overlaps = np.zeros_like(self.to_rotation), np.zeros((is_real.sum(),) * 2)
+        for _, block in matrix.blocks(chosen):
+            rotation = block.T @ self.to_rotation
+            reduced += block @ rotation
+            overlaps += rotation.T @ rotation
+        self.correction = np.linalg.inv(np.linalg.cholesky(overlaps).T)
+        self.reduced = reduced @ self.correction
+
+    def noise(self, alpha: float) -> Floats:
+        noise = self.matrix.columns.noise(alpha)[self.chosen]
+        if self.to_rotation is None:
+            return noise
+        # The largest singular value of a random matrix whose columns have these norms.
+        largest = np.linalg.norm(noise) / len(self.reduced) ** 0.5 + noise.max()
+        return np.full(self.reduced.shape[1], largest)
+
+    def expand(self, weights: Floats) -> Floats:
+        """The band's coefficients, from those of the reduced columns."""
+        if self.to_rotation is None:
+            return weights
+        blocks, weights = self.matrix.blocks(self.chosen), self.correction @ weights
+        return np.vstack([(block.T @ self.to_rotation) @ weights for _, block in blocks])
 
 
 class _Reduced:
     def __init__(self, matrix: _Matrix) -> None:
-        live = np.flatnonzero(matrix.problem.live)
-        norms, sizes = matrix.problem.norms[live], matrix.problem.sizes[live]
-        decades = np.log10([norms.max(initial=0.0) / norms, np.maximum(sizes / norms, 1.0)])
-        keys = (decades[0] // 4) * 100 + decades[1] // 4
-        self.bands = [_Band(matrix, live[keys == key]) for key in np.unique(keys)]
+        live = np.flatnonzero(matrix.columns.live)
+        norms, sizes = matrix.columns.norms[live], matrix.columns.sizes[live]
+        keys = np.log10([norms.max(initial=0.0) / norms, np.maximum(sizes / norms, 1.0)])
+        distinct, numbers = np.unique(keys // _DECADES, axis=1, return_inverse=True)
+        self.bands = [_Band(matrix, live[numbers.ravel() == i]) for i in range(distinct.shape[1])]
         self.columns = np.hstack([matrix.block(live[:0]), *(band.reduced for band in self.bands)])
-        self.n_columns = matrix.X.shape[1]
+        self.n_columns, self.coarsest = matrix.X.shape[1], matrix.columns.coarsest
 
     def solve(self, alpha: float, targets: Floats) -> tuple[Floats, int]:
         coef = np.zeros((self.n_columns, targets.shape[1]))
         if not self.columns.size:
             return coef, 0
-        sizes = np.concatenate([band.sizes for band in self.bands])
-        weights, rank = minimum_norm(self.columns, targets, alpha, sizes)
+        noise = np.concatenate([band.noise(alpha) for band in self.bands])
+        weights, rank = minimum_norm(self.columns, targets, alpha, noise, self.coarsest(alpha))
         for band in self.bands:
-            band.expand(weights[: len(band.sizes)], coef)
-            weights = weights[len(band.sizes) :]
+            own, weights = np.split(weights, [band.reduced.shape[1]])
+            coef[band.chosen] = band.expand(own)
         return coef, rank
 
 
-def solve_wide(rows: Rows, alphas: Floats, fit_intercept: bool) -> Solution:
-    problem = CentredProblem(rows, fit_intercept)
-    matrix = _Matrix(problem)
-    targets = (rows.y[matrix.kept] - problem.y_centre) * matrix.roots[:, None]
+def solve_wide(data: Data, columns: Columns, alphas: Floats) -> Solution:
+    rows = data.in_memory
+    matrix = _Matrix(rows, columns)
+    targets = (rows.y[matrix.kept] - columns.y_centre - columns.y_rest) * matrix.roots[:, None]
     gram = filled = matrix.gram()
-    if fit_intercept:  # centring leaves one null direction, in which y has no part: fill it in
-        unit = matrix.roots / np.linalg.norm(matrix.roots)
+    unit = matrix.roots / np.linalg.norm(matrix.roots)
+    if columns.fit_intercept:  # centring leaves a null direction, in which y has no part: fill it
         filled = gram + np.outer(unit * gram.diagonal().mean(), unit)
     coef, reduced = np.empty((rows.X.shape[1], targets.shape[1])), None
-    for alpha in np.unique(alphas):
-        chosen = np.broadcast_to(alphas == alpha, targets.shape[1])
-        if (factor := cholesky(filled, alpha)) is not None:
-            coef[:, chosen] = _solve_dual(matrix, factor, alpha, targets[:, chosen])
-            rank = len(gram) - fit_intercept
+    for alpha, chosen in by_alpha(alphas):
+        row_noise = unit * np.linalg.norm(columns.noise(alpha) * columns.live)
+        factor = cholesky(filled, alpha, row_noise)
+        if factor and (found := _solve_dual(matrix, factor, alpha, targets[:, chosen])) is not None:
+            coef[:, chosen] = found
+            rank = len(gram) - columns.fit_intercept
             find = functools.partial(_roots_of_eigenvalues, gram, rank)
         else:
             reduced = reduced or _Reduced(matrix)
             coef[:, chosen], rank = reduced.solve(alpha, targets[:, chosen])
             find = functools.partial(linalg.svdvals, reduced.columns)
-    if alphas.any():
-        return problem.solution(coef)
-    return problem.solution(coef, rank, Spectrum(find, min(rows.X.shape)))
+    converged = reduced is None or columns.is_optimum(data, coef, alphas)
+    spectrum = Spectrum(find, min(rows.X.shape))
+    return Solution(coef, columns.intercepts(coef), converged, rank, spectrum)
 
 
 def _roots_of_eigenvalues(gram: Floats, count: int) -> Floats:

@@ -1,0 +1,67 @@
+"""What every least-squares method needs to know of the columns."""
+
+import numpy as np
+
+from fastgd._data.centring import Centring
+from fastgd._data.rows import Added, Data, Rows
+from fastgd._errors import no_weight_error
+from fastgd._statistics.moments import Moments
+from fastgd._types import EPSILON, Floats
+
+_ARITHMETIC = 8 * EPSILON  # of a float64 column that was computed from others, and then centred
+
+
+class Columns:
+    """The model's matrix is X - centre, with only its live columns, and its target y - y_centre.
+
+    precision is the relative rounding of each column's dtype.
+    """
+
+    def __init__(self, X: Moments, y: Moments, fit_intercept: bool, precision: Floats) -> None:
+        if not X.weight:
+            raise no_weight_error()
+        self.moments, self.fit_intercept, self.precision = X, fit_intercept, precision
+        self.centre, self.y_centre = X.mean * fit_intercept, y.mean * fit_intercept
+        self.means = np.concatenate([X.mean, y.mean])
+        # The means of X - centre and y - y_centre, which are not 0 as the centres are rounded.
+        self.rest = ((X.origin - self.centre) + X.correction) * fit_intercept
+        self.y_rest = ((y.origin - self.y_centre) + y.correction) * fit_intercept
+        self.sizes = X.sizes
+        self.live = ~X.is_constant() if fit_intercept else self.sizes > 0
+        self.norms = (np.sqrt(X.squares) if fit_intercept else self.sizes) * self.live
+        self.y_norms = np.sqrt(y.squares) if fit_intercept else y.sizes
+
+    def noise(self, alpha: float) -> Floats:
+        """The norm of each column's rounding. A penalty decides what the dtype of X cannot."""
+        stored = self.sizes * (_ARITHMETIC if alpha else np.maximum(self.precision, _ARITHMETIC))
+        # The errors of a QR factorisation add up over the rows.
+        noise: Floats = stored + self.norms * (4 * EPSILON * self.moments.n_rows**0.5)
+        return noise
+
+    def coarsest(self, alpha: float) -> float:
+        """The precision behind that noise."""
+        return EPSILON if alpha else float(self.precision.max())
+
+    def intercepts(self, coef: Floats) -> Floats:
+        return (self.y_centre - self.centre @ coef) + (self.y_rest - self.rest @ coef)
+
+    def gradient(self, data: Data, coef: Floats, alphas: Floats) -> Floats:
+        """Of half the objective, from a pass over the residuals."""
+        shift, centring = Centring(self.centre[:, None]).split(self.moments.deviations)
+        theta = centring.uncentred(np.vstack([self.y_rest - self.rest @ coef, coef]))
+        sums = centring.centred_gradient(data.total(_gradient, shift, self.y_centre, theta).value)
+        gradient: Floats = sums[1:] - np.outer(self.rest, sums[0]) + alphas * coef
+        return gradient * self.live[:, None]
+
+    def is_optimum(self, data: Data, coef: Floats, alphas: Floats) -> bool:
+        """Whether the residuals are orthogonal to every column, as far as rounding lets them be."""
+        norms = np.sqrt(self.norms[:, None] ** 2 + alphas) + ~self.live[:, None]
+        # Huge coefficients round their predictions, but they are no excuse for a poor fit.
+        predictions = np.minimum(_ARITHMETIC * self.sizes @ np.abs(coef), self.y_norms / 100)
+        columns = (self.noise(alphas.min()) * self.live / norms.T).max(axis=1)
+        allowed = (1e-7 + 10 * columns) * self.y_norms + predictions
+        return bool((np.abs(self.gradient(data, coef, alphas)) <= norms * allowed).all())
+
+
+def _gradient(rows: Rows, shift: Floats, y_centre: Floats, theta: Floats) -> Added:
+    return Added(rows.shifted(shift).squared_pass(rows.y - y_centre).totals(theta).gradient)
