@@ -1,6 +1,7 @@
 """Importing and configuration, each in a new process."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -87,3 +88,13 @@ def test_cgroup_quota(files, quota, tmp_path):
 def test_bad_thread_counts(count, error):
     with pytest.raises(error, match="n must be"):
         fastgd.set_num_threads(count)
+
+
+LAYERS = ["_types", "_errors", "_kernels", "_data", "_statistics", "_solvers"]
+
+
+@pytest.mark.parametrize("layer", [*LAYERS[2:], "_input"])
+def test_imports_point_down(layer):
+    allowed = {layer, *LAYERS[: LAYERS.index("_statistics" if layer == "_input" else layer)]}
+    for path in (Path(fastgd.__file__).parent / layer).rglob("*.py"):
+        assert set(re.findall(r"from fastgd\.(\w+)", path.read_text("utf-8"))) <= allowed, path

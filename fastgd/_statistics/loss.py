@@ -86,7 +86,7 @@ class LossRows:
     ) -> Iterator[tuple[Design, Floats]]:
         """For each Hessian, rows drawn in proportion to their curvature, and their weights."""
         n_rows = len(self.rows.y)
-        slabs = slabs_of(n_rows, self.loss.n_outputs, _CANDIDATES * sample.share)
+        slabs = slabs_of(n_rows, 2 * self.loss.n_outputs, _CANDIDATES * sample.share)
         stands_for = n_rows / sum(len(self.rows.y[slab]) for slab in slabs)
         totals = np.maximum(self._pooled(totals[:, None], sample), TINY)
         rates = sample.share * n_rows * stands_for / totals

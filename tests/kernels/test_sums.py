@@ -146,3 +146,21 @@ def test_target_sums(kernels, m, weighted, rng):
     assert total == pytest.approx(weights.sum())
     assert_allclose(sums[0] - y[-1] + sums[1], mean, atol=1e-13)
     assert_allclose(sums[2:], [weights @ (near - mean) ** 2, weights @ (y - predicted) ** 2], 1e-12)
+
+
+@pytest.mark.parametrize(("dtype", "n"), [("f8", 37), ("f4", 70)])
+@pytest.mark.parametrize("k", [1, 2])
+def test_an_X_that_is_read_in_several_streams(kernels, dtype, n, k, rng):
+    """That takes over 32 MB in C order, rows of 256 bytes, and under three outputs."""
+    X = rng.random((34_000_000 // n // np.dtype(dtype).itemsize, n), dtype)
+    y, weights, theta = rng.random((len(X), k)), rng.random(len(X)), rng.normal(size=(n + 1, k)) / n
+    scores = X @ theta[1:] + theta[0]
+    assert_allclose(kernels.predict(X, theta, kernels.IDENTITY)[0], scores, atol=1e-13)
+    losses, residual, curvature = expected_terms("LOG_LOSS", scores, y)
+    fused = kernels.FusedPass(
+        X, y, kernels.LOG_LOSS, n_outputs=k, row_weights=weights, curvature=True
+    )
+    totals = fused.totals(theta)
+    assert totals.cost == pytest.approx(weights @ losses, rel=1e-11)
+    assert_allclose(totals.gradient[1:], X.T @ (residual * weights[:, None]), atol=1e-8)
+    assert_allclose(fused.row_curvatures(theta), curvature.T * weights, atol=1e-14)

@@ -32,7 +32,11 @@ class Hessian:
         self.recentred, pooled = self.centring, sums.sum(axis=0)[:, None]
         if self.problem.is_centred and pooled[0, 0] > TINY:
             self.recentred = Centring(self.centring.centre + pooled[1:] / pooled[0])
-        self.noise = self._noise(sums, np.einsum("ijij->ij", blocks)) * coarseness
+        squares = np.einsum("ijij->ij", blocks)
+        centre = np.append(0.0, self.centring.centre + self.problem.shift.centre)
+        sizes = np.sqrt(squares + sums[:, :1] * centre**2)
+        self.typical_values = np.fmax.reduce(sizes / sizes[:, :1])[1:]  # on the counted rows
+        self.noise = self._noise(sums, squares, sizes) * coarseness
         if len(self.free) < blocks.shape[1]:
             blocks = blocks.take(self.free, 1).take(self.free, 3)
         self.l2 = objective.penalty.l2[self.free, 0]
@@ -55,9 +59,14 @@ class Hessian:
             solved -= self.null @ (duals.T @ solved)
         else:
             solved = self._solve(right)
-        step = np.zeros_like(gradient)
-        step[self.free, -self.n_blocks :] = -solved.reshape(self.n_blocks, -1).T
-        return self.problem.balanced(self.centring.uncentred(step))
+        return self._expanded(-solved)
+
+    def null_part(self, theta: Floats) -> Floats:
+        """The part of theta that moves no counted row, beyond rounding."""
+        centred = self.centring.centred(theta)[self.free]
+        blocks = centred[:, 1:] - centred[:, :1] if theta.shape[1] > 1 else centred
+        along = self.null.T @ (blocks.reshape(-1, 1, order="F") * self.noise**2)
+        return self._expanded(self.null @ along)
 
     def null_decrement(self, gradient: Floats) -> float:
         """The Newton decrement along the null directions, with the penalty as their curvature."""
@@ -79,19 +88,22 @@ class Hessian:
         centred = self.centring.centred_gradient(gradient)[self.free, -self.n_blocks :]
         return centred.reshape(-1, 1, order="F")
 
+    def _expanded(self, unknowns: Floats) -> Floats:
+        theta = np.zeros_like(self.counted.theta)
+        theta[self.free, -self.n_blocks :] = unknowns.reshape(self.n_blocks, -1).T
+        return self.problem.balanced(self.centring.uncentred(theta))
+
     def _solve(self, right: Floats) -> Floats:
         solution: Floats = self.strong.solve(right) + self.weak @ (self.weak.T @ right)
         return solution
 
-    def _noise(self, sums: Floats, squares: Floats) -> Floats:
+    def _noise(self, sums: Floats, squares: Floats, sizes: Floats) -> Floats:
         """For each unknown, the root of the curvature that rounding alone can give it."""
         problem, weights = self.problem, sums[:, :1]
-        centre = np.append(0.0, self.centring.centre + problem.shift.centre)
-        noise = np.sqrt(squares + weights * centre**2)
         if self.is_penalised:  # the penalty decides what the dtype of X cannot
-            noise *= _NOISE
+            noise = sizes * _NOISE
         else:
-            noise *= np.maximum(np.append(0.0, problem.precision), _NOISE)
+            noise = sizes * np.maximum(np.append(0.0, problem.precision), _NOISE)
         # A column that is constant on the counted rows has a size only on the others.
         is_constant = squares == 0
         if problem.is_centred:

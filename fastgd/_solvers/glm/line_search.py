@@ -44,9 +44,9 @@ def line_search(
 
 
 def _trusted_length(objective: Objective, start: Point, step: Floats, slope: float) -> float:
-    """Without a penalty nothing brings a coefficient back that overshot into a flat tail."""
+    """A trust region, for where no penalty restrains the coefficients."""
     # Only a row that is fitted badly overshoots, and the slope has its weight times its move.
-    if objective.is_penalised or -slope < _LARGEST_MOVE * objective.problem.survey.least_weight:
+    if objective.restrains or -slope < _LARGEST_MOVE * objective.problem.survey.least_weight:
         return 1.0
     counted = Counted(start.theta, math.exp(-_LARGEST_MOVE))
     return _LARGEST_MOVE / objective.largest_move(counted, step, _LARGEST_MOVE)

@@ -15,6 +15,7 @@ from fastgd._solvers.glm.hessian import Hessian
 from fastgd._solvers.glm.line_search import line_search
 from fastgd._solvers.glm.objective import Objective, Point
 from fastgd._solvers.vectors import dot
+from fastgd._statistics import information
 from fastgd._statistics.information import Counted
 
 _SETTLED_MOVE = 0.05  # the rate at which further steps with the same Hessian then converge
@@ -24,8 +25,12 @@ def iterate(objective: Objective, point: Point, tol: float) -> Iterator[tuple[Po
     """Yield each point, from this one, until a verdict ends the fit."""
     progress = Progress()
     limit = LARGEST_MOVE if objective.is_penalised else _SETTLED_MOVE
-    while True:
+    hessian = Hessian(objective, Counted(point.theta, UNDERFLOW))
+    if hessian.null.size and not objective.is_penalised:
+        # L-BFGS may have fitted the rounding of dependent columns, which these steps leave alone.
+        point = objective.at(point.theta - hessian.null_part(point.theta))
         hessian = Hessian(objective, Counted(point.theta, UNDERFLOW))
+    while True:
         objective.centring = hessian.recentred
         step = hessian.step(point.gradient)
         decrement = -dot(point.gradient, step)
@@ -41,7 +46,7 @@ def iterate(objective: Objective, point: Point, tol: float) -> Iterator[tuple[Po
             verdict = _judge(objective, point, hessian, tol, LARGEST_MOVE)
             yield point, Verdict(Status.STALLED) if verdict.status is Status.RUNNING else verdict
             return
-        point = reached
+        point, hessian = reached, Hessian(objective, Counted(reached.theta, UNDERFLOW))
 
 
 def _judge(
@@ -51,10 +56,19 @@ def _judge(
     verdict = convergence.judge(objective, point, hessian, tol, limit)
     if verdict.status is not Status.RUNNING:
         return verdict
-    others = Counted(point.theta, FADED)
-    if objective.largest_move(others, hessian.step(point.gradient), limit) > limit:
+    others, step = Counted(point.theta, FADED), hessian.step(point.gradient)
+    if objective.largest_move(others, step, limit) > limit:
         return verdict
-    return convergence.judge(objective, point, Hessian(objective, others), tol, limit)
+    verdict = convergence.judge(objective, point, Hessian(objective, others), tol, limit)
+    if verdict.status is Status.SEPARATED:
+        # A faded row that the step brings back will stop the others, at a true optimum.
+        within_reach = Counted(point.theta, FADED**3)
+        if (
+            objective.problem.data.total(information.largest_gain, within_reach, step).value
+            > 1 + limit
+        ):
+            return Verdict()
+    return verdict
 
 
 def _last_digits(

@@ -14,6 +14,8 @@ from fastgd._statistics.information import Counted
 from fastgd._statistics.loss import LossRows, LossSums, Sample
 from fastgd._types import TINY, Floats
 
+_DAMPING = 1e-12  # of a column's squares; far enough under FADED to let rows fade
+
 
 class Curvature(NamedTuple):
     """Of the loss at one point, for each output on its own, on centred columns."""
@@ -34,6 +36,10 @@ class Objective:
     def __init__(self, problem: Problem, penalty: Penalty) -> None:
         self.problem, self.penalty = problem, penalty
         self.is_penalised = bool(penalty.l2.any())
+        damping = _DAMPING * np.append(0.0, problem.survey.columns.squares)[:, None]
+        # Whether the penalty brings back a coefficient that overshoots into a flat tail.
+        self.restrains = bool((penalty.l2 > damping).any())
+        self.least_curvature = penalty.l2 if self.restrains else damping
         self.budget = Budget(problem)
         # It follows the curvature-weighted mean: the plain mean can sit on rows that have faded.
         self.centring = problem.centring

@@ -12,7 +12,7 @@ Preconditioner = Callable[[Floats], Floats]
 
 
 def preconditioner(objective: Objective, curvature: Curvature) -> Preconditioner:
-    problem, l2 = objective.problem, objective.penalty.l2
+    problem, l2 = objective.problem, objective.least_curvature
     centring, diagonals, hessians = curvature
     if hessians is None:
         solve = _from_diagonals(diagonals + l2, problem.free)
