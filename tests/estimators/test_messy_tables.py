@@ -1,0 +1,63 @@
+"""Default fits on messy tables are right, or warn; and they seldom warn where an optimum exists."""
+
+import warnings
+from collections import defaultdict
+
+import numpy as np
+import oracles
+import pytest
+from messy_tables import least_squares_table, logistic_table
+from sklearn.exceptions import ConvergenceWarning
+
+from fastgd import LinearRegression, LogisticRegression, Ridge
+
+GAP = 1e-6
+
+
+def fit(model, table):
+    """The text of the fit's ConvergenceWarnings. Any other warning is an error."""
+    with warnings.catch_warnings(record=True, action="error") as caught:
+        warnings.simplefilter("always", ConvergenceWarning)
+        model.set_params(fit_intercept=table.fit_intercept)
+        model.fit(table.form(table.X), table.y, table.weights)
+    return " ".join(str(warning.message) for warning in caught)
+
+
+def logistic_outcome(seed):
+    table = logistic_table(seed)
+    model = LogisticRegression(alpha=table.alpha)
+    said = fit(model, table)
+    if not table.alpha and oracles.is_separable(table):
+        return "separation named" if "separated" in said else "other warning" if said else "miss"
+    least = oracles.logistic_minimum(table)
+    if not said:
+        return "right" if oracles.logistic_objective(table, model) < least * (1 + GAP) else "miss"
+    # Smooth columns can go on lowering the cost with ever larger coefficients, to 1e12 and beyond.
+    if not table.alpha and oracles.logistic_minimum(table, oracles.RESOLUTION) < least * (1 - GAP):
+        return "optimum out of reach"
+    return "needless warning"
+
+
+def least_squares_outcome(seed):
+    table = least_squares_table(seed)
+    model = Ridge(table.alpha) if table.alpha else LinearRegression()
+    if fit(model, table):
+        return "needless warning"
+    found = oracles.squares_objective(table, model.coef_, model.intercept_)
+    # An exact fit has no scale of its own. It must match y to six digits of its spread about the
+    # model with no columns, or to the rounding of y.
+    spread = np.var(table.y) if table.fit_intercept else np.mean(table.y**2)
+    slack = oracles.weights_of(table) @ (1e-12 * spread + (4 * np.spacing(table.y)) ** 2)
+    return "right" if found <= oracles.squares_minimum(table) * (1 + GAP) + slack else "miss"
+
+
+@pytest.mark.parametrize("outcome", [logistic_outcome, least_squares_outcome])
+@pytest.mark.parametrize("count", [100, pytest.param(5000, marks=pytest.mark.slow)])
+def test_no_silent_miss_and_few_needless_warnings(outcome, count):
+    seeds = defaultdict(list)
+    for seed in range(count):
+        seeds[outcome(seed)].append(seed)
+    print({name: len(found) for name, found in seeds.items()})
+    assert not seeds["miss"]
+    assert len(seeds["needless warning"]) < 0.005 * count
+    assert len(seeds["other warning"]) < 0.005 * count
