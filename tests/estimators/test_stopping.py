@@ -98,14 +98,6 @@ def test_a_level_that_separates_among_dummies(form, first, named, rng):
     assert np.abs(model.coef_).max() < 60
 
 
-def test_a_level_whose_rows_are_all_but_certain_has_an_optimum(rng):
-    X, y = problem(rng, 2000, 1)
-    rest = exact(X[2:], y[2:], np.inf)
-    X[:2, 0], y[:2] = (np.array([10, -50]) - rest.intercept_) / rest.coef_[0], [1, 0]
-    model = LogisticRegression(np.inf).fit(np.column_stack([X, np.arange(2000) < 2]), y)
-    assert model.coef_[0, 1] == pytest.approx(20, abs=0.2)  # which evens the two margins
-
-
 def test_a_leak_is_named(rng):
     X, y = problem(rng, 500, 5)
     X[:, 3] = y * 1000

@@ -54,8 +54,7 @@ def judge(
         # It must be well clear of the noise, or which side of that it fell on was mere chance.
         all_rows = Hessian(objective, Counted(objective.problem.null_theta, 0.0), coarseness=1e3)
         if (shares := hessian.null_shares(beyond=all_rows)).sum() > 0.5:
-            is_sure = not _has_huge_codes(objective, hessian, shares)
-            return Verdict(Status.SEPARATED, gap, shares) if is_sure else Verdict()
+            return Verdict(Status.SEPARATED, gap, shares)
     if hessian.null.size and _null_space_is_in_doubt(objective, point, hessian, tol):
         return Verdict()
     return Verdict(Status.CONVERGED, gap)
@@ -72,17 +71,10 @@ def _null_space_is_in_doubt(
         if hessian.null_decrement(objective.penalty.gradient(point.theta)) > goal:
             return True
     # The loss's slope along it is then the rounding of dependent columns, and not worth following.
-    return _has_huge_codes(objective, hessian, hessian.null_shares())
-
-
-def _has_huge_codes(objective: Objective, hessian: Hessian, shares: Floats) -> bool:
-    """Such codes can make a direction look null, by drowning their columns' other values."""
-    involved = np.flatnonzero(shares[1:] > 1e-4)
-    sizes = hessian.typical_values[involved]
-    return (
-        objective.problem.data.total(information.widest_range, involved, sizes).value
-        > _WIDEST_RANGE
-    )
+    # But huge codes too can make columns look dependent, by drowning their other values.
+    problem, involved = objective.problem, np.flatnonzero(hessian.null_shares()[1:] > 1e-4)
+    sizes = problem.survey.columns.sizes[involved] / problem.survey.columns.weight**0.5
+    return problem.data.total(information.widest_range, involved, sizes).value > _WIDEST_RANGE
 
 
 def penalty_bound(objective: Objective, point: Point, curvature: Curvature) -> float:

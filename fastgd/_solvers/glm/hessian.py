@@ -35,7 +35,6 @@ class Hessian:
         squares = np.einsum("ijij->ij", blocks)
         centre = np.append(0.0, self.centring.centre + self.problem.shift.centre)
         sizes = np.sqrt(squares + sums[:, :1] * centre**2)
-        self.typical_values = np.fmax.reduce(sizes / sizes[:, :1])[1:]  # on the counted rows
         self.noise = self._noise(sums, squares, sizes) * coarseness
         if len(self.free) < blocks.shape[1]:
             blocks = blocks.take(self.free, 1).take(self.free, 3)

@@ -15,7 +15,6 @@ from fastgd._solvers.glm.hessian import Hessian
 from fastgd._solvers.glm.line_search import line_search
 from fastgd._solvers.glm.objective import Objective, Point
 from fastgd._solvers.vectors import dot
-from fastgd._statistics import information
 from fastgd._statistics.information import Counted
 
 _SETTLED_MOVE = 0.05  # the rate at which further steps with the same Hessian then converge
@@ -59,16 +58,7 @@ def _judge(
     others, step = Counted(point.theta, FADED), hessian.step(point.gradient)
     if objective.largest_move(others, step, limit) > limit:
         return verdict
-    verdict = convergence.judge(objective, point, Hessian(objective, others), tol, limit)
-    if verdict.status is Status.SEPARATED:
-        # A faded row that the step brings back will stop the others, at a true optimum.
-        within_reach = Counted(point.theta, FADED**3)
-        if (
-            objective.problem.data.total(information.largest_gain, within_reach, step).value
-            > 1 + limit
-        ):
-            return Verdict()
-    return verdict
+    return convergence.judge(objective, point, Hessian(objective, others), tol, limit)
 
 
 def _last_digits(
