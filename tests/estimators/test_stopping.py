@@ -4,9 +4,11 @@ import warnings
 
 import dask.array as da
 import numpy as np
+import oracles
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+from messy_tables import Table
 from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn import datasets, linear_model
@@ -96,6 +98,18 @@ def test_a_level_that_separates_among_dummies(form, first, named, rng):
     with pytest.warns(ConvergenceWarning, match=f"separated by {named}"):
         model = LogisticRegression(np.inf).fit(form(np.hstack([X, np.eye(4)[levels, first:]])), y)
     assert np.abs(model.coef_).max() < 60
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("fit_intercept", [True, False])
+def test_wide_data_on_which_lbfgs_crawls(form, fit_intercept, rng):
+    X, y = problem(rng, 60, 6000, 4)
+    X[:, 1:10] = X[:, :1] + X[:, 1:10] / 100
+    X[:, :10] *= np.logspace(3, 8, 10)
+    X[y > 0, 11] = 999_999_999
+    table = Table(X, y, np.arange(60) % 5 * 1.0, 1.0, fit_intercept, form, "")
+    model = LogisticRegression(fit_intercept=fit_intercept).fit(form(X), y, table.weights)
+    assert oracles.logistic_objective(table, model) < oracles.logistic_minimum(table) * (1 + 1e-6)
 
 
 def test_a_leak_is_named(rng):

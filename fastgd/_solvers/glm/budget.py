@@ -20,7 +20,7 @@ _NEWTON_STEPS = 4  # that a fit typically still needs when it turns to Newton's 
 
 
 class Budget:
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, *, is_penalised: bool) -> None:
         self.n_rows, self.size = problem.survey.columns.n_rows, len(problem.free)
         self.n_outputs = k = problem.family.loss.n_outputs
         self.n_pairs = max(math.comb(k, 2), 1)
@@ -35,6 +35,11 @@ class Budget:
         self.is_cheap = k == 1 and is_overhead and ample_work < 2 * self.pass_work
         most_work = max(_MOST_PASSES * self.pass_work, _ALWAYS_AFFORDED)
         self.affords_newton = self.hessian_passes(1.0) * self.pass_work <= most_work
+        # A Reduction commonly has a band or two of as many columns as there are rows.
+        is_wide = (
+            problem.in_memory and 2 * max(k - 1, 1) * self.n_rows < _MOST_UNKNOWNS < self.unknowns
+        )
+        self.affords_reduction = is_penalised and is_wide and 2 * self.n_rows < self.size
 
     def _matrix_work(self, n_rows: float) -> float:
         return n_rows * self.row_work + self.size**3 / 2 + _PYTHON_WORK
@@ -50,7 +55,7 @@ class Budget:
         """Whether L-BFGS has taken so long that Newton's method would have been quicker."""
         # A fit of under some dozens of passes is not crawling, however cheap its Hessian.
         patience = min(max(_NEWTON_STEPS * self.hessian_passes(1.0), 30), _MOST_PASSES)
-        return self.affords_newton and self.n_passes >= patience
+        return (self.affords_newton or self.affords_reduction) and self.n_passes >= patience
 
     def next_sample(self) -> Sample | None:
         """The curvature for a new preconditioner, if one is due: at passes 0, 2, 4, 8 and so on."""

@@ -40,7 +40,7 @@ class Objective:
         # Whether the penalty brings back a coefficient that overshoots into a flat tail.
         self.restrains = bool((penalty.l2 > damping).any())
         self.least_curvature = penalty.l2 if self.restrains else damping
-        self.budget = Budget(problem)
+        self.budget = Budget(problem, is_penalised=self.is_penalised)
         # It follows the curvature-weighted mean: the plain mean can sit on rows that have faded.
         self.centring = problem.centring
 

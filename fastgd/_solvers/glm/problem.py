@@ -30,6 +30,7 @@ class Problem:
         self, data: Data, family: Family, survey: Survey, intercept: Intercept, precision: Floats
     ) -> None:
         self.family, self.survey, self.precision = family, survey, precision
+        self.intercept, self.rows = intercept, data.in_memory
         self.is_centred = intercept is Intercept.FREE
         columns = survey.columns
         self.free = np.ones((len(columns.origin) + 1, 1), bool)  # the others stay 0

@@ -12,6 +12,7 @@ from fastgd._solvers.glm.hessian import Hessian
 from fastgd._solvers.glm.objective import Curvature, Objective, Point
 from fastgd._solvers.glm.penalty import Penalty
 from fastgd._solvers.glm.problem import Problem
+from fastgd._solvers.glm.reduction import Reduction
 from fastgd._statistics.information import Counted
 from fastgd._statistics.loss import Sample
 from fastgd._types import Floats
@@ -34,7 +35,7 @@ def solve(
     monitor: Callable[[Solution], bool] = lambda _: False,
 ) -> Solution:
     """Aim at a relative gap of tol squared. monitor sees every iterate, and may stop the fit."""
-    iterates = enumerate(_iterates(Objective(problem, penalty), start, tol))
+    iterates = enumerate(_iterates(Objective(problem, penalty), start, tol, max_iter))
     while True:
         with np.errstate(all="ignore"):  # trial steps may overflow, and faded rows underflow
             n_iter, (point, verdict) = next(iterates)
@@ -49,7 +50,7 @@ def solve(
 
 
 def _iterates(
-    objective: Objective, start: Floats | None, tol: float
+    objective: Objective, start: Floats | None, tol: float, max_iter: int
 ) -> Iterator[tuple[Point, Verdict]]:
     problem, budget = objective.problem, objective.budget
     sample = budget.next_sample()
@@ -71,6 +72,10 @@ def _iterates(
             break
     if budget.affords_newton:
         yield from newton.iterate(objective, point, tol)
+    elif budget.affords_reduction:
+        reduction = Reduction(problem, objective.penalty)
+        found = solve(reduction.problem, reduction.penalty, None, tol=tol, max_iter=max_iter)
+        yield objective.at(problem.from_given(reduction.expand(found.theta))), found.verdict
     else:
         yield point, examiner.last_word(point)
 

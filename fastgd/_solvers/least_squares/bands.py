@@ -101,13 +101,17 @@ class Reduced:
         self.columns = np.hstack([matrix.block(live[:0]), *(band.reduced for band in self.bands)])
         self.n_columns, self.coarsest = matrix.X.shape[1], matrix.columns.coarsest
 
-    def solve(self, alpha: float, targets: Floats) -> tuple[Floats, int]:
-        coef = np.zeros((self.n_columns, targets.shape[1]))
-        if not self.columns.size:
-            return coef, 0
-        noise = np.concatenate([band.noise(alpha) for band in self.bands])
-        weights, rank = minimum_norm(self.columns, targets, alpha, noise, self.coarsest(alpha))
+    def expand(self, weights: Floats) -> Floats:
+        """The coefficients of X, from those of the reduced columns."""
+        coef = np.zeros((self.n_columns, weights.shape[1]))
         for band in self.bands:
             own, weights = np.split(weights, [band.reduced.shape[1]])
             coef[band.chosen] = band.expand(own)
-        return coef, rank
+        return coef
+
+    def solve(self, alpha: float, targets: Floats) -> tuple[Floats, int]:
+        if not self.columns.size:
+            return self.expand(targets[:0]), 0
+        noise = np.concatenate([band.noise(alpha) for band in self.bands])
+        weights, rank = minimum_norm(self.columns, targets, alpha, noise, self.coarsest(alpha))
+        return self.expand(weights), rank
