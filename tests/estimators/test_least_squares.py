@@ -13,7 +13,7 @@ from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
 from fastgd import LinearRegression, Ridge
-from fastgd._solvers.least_squares import tall, wide
+from fastgd._solvers.least_squares import bands, tall
 
 
 def by_svd(X, y, alpha, weights, fit_intercept):
@@ -237,7 +237,7 @@ def test_the_dual_is_refined_until_coded_rows_fit(rng):
     assert_allclose(Ridge(1e-12, fit_intercept=False).fit(X, y).predict(X), y, rtol=1e-11)
 
 
-@pytest.mark.parametrize(("module", "shape"), [(tall, (50, 5)), (wide, (10, 100))])
+@pytest.mark.parametrize(("module", "shape"), [(tall, (50, 5)), (bands, (10, 100))])
 def test_a_wrong_solve_fails_the_check(module, shape, monkeypatch, rng):
     X, solve = rng.normal(size=shape), module.minimum_norm
     X[:, 1] = X[:, 0]
@@ -259,3 +259,27 @@ def test_memory_is_linear_in_the_targets(is_singular, alphas, rng):
     assert peak < 8 * Y.nbytes
     coef, _ = by_svd(X, Y[:, -1:], np.max(alphas), np.ones(300), True)
     assert_allclose(model.coef_[-1:], coef, atol=1e-10)
+
+
+@pytest.mark.parametrize("alpha", [0, 1])
+@pytest.mark.parametrize("shape", [(4000, 700), (9000, 4500)], ids=["direct", "too large"])
+def test_huge_sparse_columns_that_differ_by_little(alpha, shape, rng):
+    start, duration = (
+        np.round(1.7e15 + rng.uniform(0, 3e13, shape[0])),
+        rng.integers(0, 900, shape[0]),
+    )
+    others = sparse.random_array(shape, density=0.003, rng=rng)
+    X = sparse.hstack([np.column_stack([start, start + duration]), others])
+    if shape[1] > 4000:
+        with pytest.warns(ConvergenceWarning, match="did not converge"):
+            model_for(alpha).fit(X, duration)
+    else:
+        assert model_for(alpha).fit(X, duration).score(X, duration) > 0.999
+
+
+@pytest.mark.parametrize("alpha", [0, 1])
+def test_large_sparse_X_of_zeros(alpha, rng):
+    y = rng.normal(size=4000)
+    model = model_for(alpha).fit(sparse.csr_array((4000, 700)), y)
+    assert not model.coef_.any()
+    assert model.intercept_ == pytest.approx(y.mean())

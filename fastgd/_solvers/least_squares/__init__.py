@@ -40,8 +40,10 @@ def solve(
         if iterates or is_wide:
             columns = columns_of(column_moments(rows), target_moments(rows))
         if iterates:
-            solution = solve_iteratively(rows, columns, alphas, max_iter)
-            if solution.converged or max_iter or min(m, n) > _LARGEST_FALLBACK:
+            may_decline = not max_iter and min(m, n) <= _LARGEST_FALLBACK
+            if solution := solve_iteratively(
+                rows, columns, alphas, max_iter, may_decline=may_decline
+            ):
                 return solution
         if is_wide:
             return solve_wide(data, columns, alphas)

@@ -10,6 +10,8 @@ from fastgd._types import EPSILON, Floats
 
 _ARITHMETIC = 8 * EPSILON  # of a float64 column that was computed from others, and then centred
 
+_COSINE = 1e-7  # between the residuals and a column; it leaves a gap of its square
+
 
 class Columns:
     """The model's matrix is X - centre, with only its live columns, and its target y - y_centre.
@@ -24,8 +26,8 @@ class Columns:
         self.centre, self.y_centre = X.mean * fit_intercept, y.mean * fit_intercept
         self.means = np.concatenate([X.mean, y.mean])
         # The means of X - centre and y - y_centre, which are not 0 as the centres are rounded.
-        self.rest = ((X.origin - self.centre) + X.correction) * fit_intercept
-        self.y_rest = ((y.origin - self.y_centre) + y.correction) * fit_intercept
+        self.excess = ((X.origin - self.centre) + X.correction) * fit_intercept
+        self.y_excess = ((y.origin - self.y_centre) + y.correction) * fit_intercept
         self.sizes = X.sizes
         self.live = ~X.is_constant() if fit_intercept else self.sizes > 0
         self.norms = (np.sqrt(X.squares) if fit_intercept else self.sizes) * self.live
@@ -43,14 +45,14 @@ class Columns:
         return EPSILON if alpha else float(self.precision.max())
 
     def intercepts(self, coef: Floats) -> Floats:
-        return (self.y_centre - self.centre @ coef) + (self.y_rest - self.rest @ coef)
+        return (self.y_centre - self.centre @ coef) + (self.y_excess - self.excess @ coef)
 
     def gradient(self, data: Data, coef: Floats, alphas: Floats) -> Floats:
         """Of half the objective, from a pass over the residuals."""
         shift, centring = Centring(self.centre[:, None]).split(self.moments.deviations)
-        theta = centring.uncentred(np.vstack([self.y_rest - self.rest @ coef, coef]))
+        theta = centring.uncentred(np.vstack([self.y_excess - self.excess @ coef, coef]))
         sums = centring.centred_gradient(data.total(_gradient, shift, self.y_centre, theta).value)
-        gradient: Floats = sums[1:] - np.outer(self.rest, sums[0]) + alphas * coef
+        gradient: Floats = sums[1:] - np.outer(self.excess, sums[0]) + alphas * coef
         return gradient * self.live[:, None]
 
     def is_optimum(self, data: Data, coef: Floats, alphas: Floats) -> bool:
@@ -59,7 +61,8 @@ class Columns:
         # Huge coefficients round their predictions, but they are no excuse for a poor fit.
         predictions = np.minimum(_ARITHMETIC * self.sizes @ np.abs(coef), self.y_norms / 100)
         columns = (self.noise(alphas.min()) * self.live / norms.T).max(axis=1)
-        allowed = (1e-7 + 10 * columns) * self.y_norms + predictions
+        # A direction that was dropped as noise leaves its own small product.
+        allowed = (_COSINE + 10 * columns) * self.y_norms + predictions
         return bool((np.abs(self.gradient(data, coef, alphas)) <= norms * allowed).all())
 
 

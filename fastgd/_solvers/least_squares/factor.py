@@ -8,6 +8,10 @@ from scipy.linalg import lapack
 
 from fastgd._types import EPSILON, Array, Floats
 
+_WORST_CONDITION = 1e11  # at which a round of refinement still gains five digits
+_HARMLESS = 1e-7  # a relative change, well inside the promised 1e-6
+_EXACT_FIT = 1e-9  # residuals this small beside y may change freely
+
 
 class Cholesky(NamedTuple):
     upper: Floats  # of the matrix scaled to a unit diagonal
@@ -41,7 +45,7 @@ def cholesky(gram: Floats, alpha: float, noise: Floats) -> Cholesky | None:
     np.fill_diagonal(scaled, 1.0)
     size = lapack.dlange("1", scaled.T)
     upper, failed = lapack.dpotrf(scaled.T, overwrite_a=1)
-    least = max(1e-11, (noise / norms).max() ** 2)
+    least = max(1 / _WORST_CONDITION, (noise / norms).max() ** 2)
     if failed or not (inverse_condition := lapack.dpocon(upper, size)[0]) > least:
         return None
     return Cholesky(upper, norms, 1.0 / inverse_condition)
@@ -77,7 +81,7 @@ def minimum_norm(
     null = _echelon(directions[rank:], noise) / noise[:, None]
     # In those units, rounding along a tiny column would outweigh the real entries.
     terms = np.abs(null) * np.linalg.norm(matrix, axis=0)[:, None]
-    null[terms < min(100 * cutoff / values[rank - 1], 1e-7) * terms.max(axis=0)] = 0.0
+    null[terms < min(100 * cutoff / values[rank - 1], _HARMLESS) * terms.max(axis=0)] = 0.0
     null /= np.linalg.norm(null, axis=0)
     minimal = solution
     for _ in range(2):  # the first solution can be far longer than the last, and cancel
@@ -85,8 +89,8 @@ def minimum_norm(
     before, after = (((right - matrix @ x) ** 2).sum(axis=0) for x in (solution, minimal))
     # Larger terms in the predictions are rounded more, in float64 whatever the dtype.
     after += np.maximum((noise * (EPSILON / precision)) ** 2 @ (minimal**2 - solution**2), 0.0)
-    slack = max(precision, 1e-9) * np.linalg.norm(right, axis=0)
-    is_harmless = after <= (np.sqrt(before * (1 + 1e-7)) + slack) ** 2
+    slack = max(precision, _EXACT_FIT) * np.linalg.norm(right, axis=0)
+    is_harmless = after <= (np.sqrt(before * (1 + _HARMLESS)) + slack) ** 2
     return np.where(is_harmless, minimal, solution), rank
 
 

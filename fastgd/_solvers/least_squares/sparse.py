@@ -12,9 +12,12 @@ from fastgd._kernels import kernels
 from fastgd._solvers.least_squares.columns import Columns
 from fastgd._solvers.least_squares.solution import Solution
 from fastgd._solvers.vectors import dot
-from fastgd._types import Floats
+from fastgd._types import Array, Floats
 
 _TOLERANCE = 1e-10  # of the gradient on scaled columns, against the norm of the target
+
+_LEFT_OVER = 1e-6  # of a scaled weight that started near 1; a determined one ends far lower
+_HUGE = 1e6  # times the median column: the tolerance then hides directions of ordinary size
 
 
 class _Solver:
@@ -56,15 +59,13 @@ class _Solver:
             gradient, last_size = gradient + change * (size / curvature), size
         return self.max_iter
 
-    def has_null_space(self) -> bool:
-        """Whether anything is left of random weights once they are fitted to a target of zero."""
-        live = self.columns.live
-        if np.count_nonzero(live) >= len(self.rows.y):
-            return True
-        coef = np.random.default_rng(0).standard_normal(len(live)) * np.sqrt(self._scaling(0.0))
-        cost, gradient = self._evaluate(self.without_y, 0.0, coef)
-        self._improve(coef, gradient, 0.0, _TOLERANCE**2 * cost, scaled=True)
-        return bool(np.abs(coef * self.columns.norms).max() > 1e-6)
+    def undetermined(self, alpha: float) -> Array:
+        """The columns in which random weights outlast a fit to a target of zero."""
+        scaling = self._scaling(alpha)
+        coef = np.random.default_rng(0).standard_normal(len(scaling)) * np.sqrt(scaling)
+        cost, gradient = self._evaluate(self.without_y, alpha, coef)
+        self._improve(coef, gradient, alpha, _TOLERANCE**2 * cost, scaled=True)
+        return np.abs(coef) > _LEFT_OVER * np.sqrt(scaling)
 
     def solve(self, target: int, alpha: float, is_singular: bool) -> tuple[Floats, int, bool]:
         """The weights, the count of iterations, and whether they converged."""
@@ -84,14 +85,24 @@ class _Solver:
 
 
 def solve_iteratively(
-    rows: Rows, columns: Columns, alphas: Floats, max_iter: int | None
-) -> Solution:
+    rows: Rows, columns: Columns, alphas: Floats, max_iter: int | None, *, may_decline: bool
+) -> Solution | None:
+    """The solution; or None, if that is allowed and it would not be the optimum."""
     solver = _Solver(rows, columns, max_iter or 10_000)
-    has_null_space = not alphas.all() and solver.has_null_space()
+    is_huge = columns.norms > _HUGE * np.median(columns.norms[columns.live | ~columns.live.any()])
+    is_wide = np.count_nonzero(columns.live) >= len(rows.y)
+    needs_probe = is_huge.any() or not (alphas.all() or is_wide)
+    undetermined = solver.undetermined(alphas.min()) if needs_probe else is_huge
+    # Huge columns that share a code or a clock differ by what looks like no more than rounding.
+    is_blind = (undetermined & is_huge).any()
+    if is_blind and may_decline:
+        return None
+    has_null_space = bool(is_wide or undetermined.any())
     each_alpha = enumerate(np.broadcast_to(alphas, rows.y.shape[1]))
     fits = [solver.solve(index, alpha, has_null_space and not alpha) for index, alpha in each_alpha]
     each_coef, n_iter, converged = zip(*fits, strict=True)
     coef = np.column_stack(each_coef)
-    return Solution(
-        coef, columns.intercepts(coef), all(converged), n_iter=np.array(n_iter, np.int32)
-    )
+    is_optimum = all(converged) and not is_blind
+    if may_decline and not is_optimum:
+        return None
+    return Solution(coef, columns.intercepts(coef), is_optimum, n_iter=np.array(n_iter, np.int32))
