@@ -28,7 +28,11 @@ class Work(NamedTuple):
 
 
 class Design(ABC):
-    """values[picks] - shift, which only the kernels work out."""
+    """X, as the values that the kernels read.
+
+    shifted and then take give views of it, values[picks] - shift. Those serve for fused_pass,
+    predict, gram and take; the other methods describe the values.
+    """
 
     def __init__(
         self, values: Matrix, shift: Floats | None = None, picks: Array | None = None

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastgd._data.centring import Centring
+from fastgd._data.design import Index
 from fastgd._data.rows import Added, Rows
 from fastgd._kernels import kernels
 from fastgd._statistics.loss import LossRows
@@ -97,13 +98,27 @@ def largest_move(part: LossRows, counted: Counted, step: Floats, least: float) -
         moves = part.rows.X.take(slab).predict(step, kernels.IDENTITY)
         if np.abs(kernels.extent(moves.ravel())).max() * min(k, 2) <= largest:
             continue  # the usual case, which needs no curvature
-        counts = part.curvatures(counted.theta, slab) > counted.floor
-        if part.rows.weights is not None:
-            counts &= part.rows.weights[slab] > 0
+        counts = _counts(part, slab, part.curvatures(counted.theta, slab), counted)
         moves = np.where(counts, moves.T, np.nan)
         spans = np.abs(moves[0]) if k == 1 else np.fmax.reduce(moves) - np.fmin.reduce(moves)
         largest = np.fmax.reduce(spans, initial=largest)
     return Largest(largest)
+
+
+def largest_gain(part: LossRows, counted: Counted, step: Floats) -> Largest:
+    """The largest factor by which step raises a counted row's curvature."""
+    largest = 0.0
+    for slab in slabs_of(len(part.rows.y), part.loss.n_outputs, counted.share):
+        before, after = (part.curvatures(counted.theta + s, slab) for s in (0.0, step))
+        largest = np.max(
+            after / before, where=_counts(part, slab, before, counted), initial=largest
+        )
+    return Largest(largest)
+
+
+def _counts(part: LossRows, slab: Index, curvatures: Floats, counted: Counted) -> Array:
+    has_weight = part.rows.weights is None or part.rows.weights[slab] > 0
+    return (curvatures > counted.floor) & has_weight
 
 
 def widest_range(part: LossRows, columns: Array, sizes: Floats) -> Largest:

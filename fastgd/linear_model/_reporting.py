@@ -7,8 +7,8 @@ import numpy as np
 from sklearn import get_config
 
 from fastgd._errors import warn_unconverged
-from fastgd._solvers.glm.convergence import Status
-from fastgd._solvers.glm.solve import Solution
+from fastgd._solvers.glm.solve import Fit
+from fastgd._solvers.glm.verdict import Status
 from fastgd._types import Array, Floats, UserData
 
 _MOST_NAMED = 10
@@ -53,25 +53,23 @@ class Monitor:
         self.costs: list[float] = []
         self.step: Any = None
 
-    def __call__(self, solution: Solution) -> bool:
-        self.theta[:, self.outputs] = solution.theta
-        self.costs.append(solution.cost / self.weight)
-        if solution.n_iter:
+    def __call__(self, fit: Fit) -> bool:
+        self.theta[:, self.outputs] = fit.theta
+        self.costs.append(fit.cost / self.weight)
+        if fit.n_iter:
             if self.reporter.verbose:
-                print(f"{self.label} {solution.n_iter}: {self.costs[-1]:.12g}")
+                print(f"{self.label} {fit.n_iter}: {self.costs[-1]:.12g}")
             if self.step.call_on_fit_task_end(**self.arguments):
                 return True
-        if solution.verdict.status is Status.RUNNING:
+        if not fit.verdict:
             self.step = self.reporter.context.subcontext(task_name="iteration")
             self.step.call_on_fit_task_begin(**self.arguments)
         return False
 
 
-def warn_of(
-    solution: Solution, name: str, columns: list[Any] | None, *, is_penalised: bool
-) -> None:
+def warn_of(fit: Fit, name: str, columns: list[Any] | None, *, is_penalised: bool) -> None:
     """Warn unless the fit converged, or a callback stopped it."""
-    status, _, separating = solution.verdict
+    status, _, separating = fit.verdict
     prefix = f"{name}: " if name else ""
     if separating is not None:
         warn_unconverged(
@@ -81,21 +79,23 @@ def warn_of(
             "drop or merge those columns."
         )
     elif status is Status.OUT_OF_ITERATIONS:
-        remedy = "use a smaller C" if is_penalised else "use a finite C: the classes may separate"
+        remedy = (
+            "strengthen the penalty" if is_penalised else "add a penalty: the classes may separate"
+        )
         warn_unconverged(
-            f"{prefix}The fit had not reached the optimum after max_iter={solution.n_iter} "
+            f"{prefix}The fit had not reached the optimum after max_iter={fit.n_iter} "
             f"iterations. Raise max_iter, or {remedy}."
         )
     elif status is Status.STALLED:
         warn_unconverged(
             f"{prefix}Rounding stopped the fit before it could confirm the optimum. Raise tol, "
-            "replace missing-value codes and other huge values, or use a smaller C."
+            "replace missing-value codes and other huge values, or strengthen the penalty."
         )
 
 
 def _named(shares: Floats, columns: list[Any] | None) -> str:
-    """The columns with at least a tenth of the largest effect, whose square the shares are."""
-    order = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares >= shares.max() / 100)]
+    """The columns with at least a tenth of the largest share."""
+    order = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares >= shares.max() / 10)]
     names = [repr(columns[j]) if columns else str(j) for j in order[:_MOST_NAMED]]
     more = f" and {len(order) - len(names)} more" * (len(order) > len(names))
     return f"column{'s' * (len(order) > 1)} {', '.join(names)}{more}"

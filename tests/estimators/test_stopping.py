@@ -112,6 +112,30 @@ def test_wide_data_on_which_lbfgs_crawls(form, fit_intercept, rng):
     assert oracles.logistic_objective(table, model) < oracles.logistic_minimum(table) * (1 + 1e-6)
 
 
+def test_a_level_whose_rows_are_all_but_certain_has_an_optimum(rng):
+    X, y = problem(rng, 2000, 1)
+    rest = exact(X[2:], y[2:], np.inf)
+    X[:2, 0], y[:2] = (np.array([10, -50]) - rest.intercept_) / rest.coef_[0], [1, 0]
+    model = LogisticRegression(np.inf).fit(np.column_stack([X, np.arange(2000) < 2]), y)
+    assert model.coef_[0, 1] == pytest.approx(20, abs=0.2)  # which evens the two margins
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_small_classes_that_separate_among_dummies(seed):
+    rng = np.random.default_rng(seed)
+    X, levels = rng.normal(size=(120, 2)), rng.geometric(0.25, 120).clip(max=12)
+    y = np.digitize(X[:, 0] * 30 + X[:, 1] + rng.logistic(size=120) / 3, [0, 25, 45])
+    X = np.column_stack([X, pd.get_dummies(levels)])
+    with pytest.warns(ConvergenceWarning, match="separated"):
+        assert np.abs(LogisticRegression(np.inf).fit(X, y).coef_).max() < 1e4
+
+
+@pytest.mark.parametrize("k", [2, 3])
+def test_no_coefficient_to_fit(k):
+    model = LogisticRegression(np.inf, fit_intercept=False).fit(np.zeros((6, 1)), np.arange(6) % k)
+    assert not model.coef_.any()
+
+
 def test_a_leak_is_named(rng):
     X, y = problem(rng, 500, 5)
     X[:, 3] = y * 1000
@@ -132,11 +156,20 @@ def many_levels(rng):
     return sparse.csr_array((np.ones(60_000), (np.arange(60_000), levels))), y
 
 
+def test_a_reference_level_that_separates_among_thousands_alike():
+    levels = np.arange(24_000) // 4
+    X = sparse.csr_array((np.ones(24_000), (np.arange(24_000), levels)))[:, 1:]
+    with pytest.warns(ConvergenceWarning, match="separated"):
+        LogisticRegression(np.inf).fit(X, np.tile([0, 1, 1, 1], 6000) * (levels > 0))
+
+
 def test_too_many_columns_for_a_hessian(rng):
     X, y = many_levels(rng)
     model = LogisticRegression(np.inf).fit(X, y)
     assert_allclose(model.predict_proba(X[::10])[:, 1], y.reshape(-1, 10).mean(axis=1), 1e-6)
     y[70:80] = 1
+    with pytest.warns(ConvergenceWarning, match="separated by columns"):  # the reference level
+        LogisticRegression(np.inf).fit(X[:, np.arange(6000) != 7], y)
     with pytest.warns(ConvergenceWarning, match="separated by column 7:"):
         assert np.abs(LogisticRegression(np.inf).fit(X, y).coef_).max() < 60
 

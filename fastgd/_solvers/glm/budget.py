@@ -26,19 +26,18 @@ class Budget:
         self.n_pairs = max(math.comb(k, 2), 1)
         self.unknowns = max(k - 1, 1) * self.size
         self.row_work = problem.survey.work.gram / self.n_rows
-        self.overhead = _PYTHON_WORK + (0 if problem.in_memory else _ROUND_TRIP_WORK)
+        in_memory = problem.rows is not None
+        self.overhead = _PYTHON_WORK + (0 if in_memory else _ROUND_TRIP_WORK)
         self.pass_work = problem.survey.work.of_pass(k) + self.overhead
         self.n_passes = self.last_refresh = 0
         # Where overhead is most of a pass, one output can afford a new preconditioner every time.
-        is_overhead = not problem.in_memory or self.pass_work < 4.5 * _PYTHON_WORK
+        is_overhead = not in_memory or self.pass_work < 4.5 * _PYTHON_WORK
         ample_work = self._matrix_work(min(self.n_rows, _AMPLE_ROWS * self.size))
         self.is_cheap = k == 1 and is_overhead and ample_work < 2 * self.pass_work
         most_work = max(_MOST_PASSES * self.pass_work, _ALWAYS_AFFORDED)
         self.affords_newton = self.hessian_passes(1.0) * self.pass_work <= most_work
         # A Reduction commonly has a band or two of as many columns as there are rows.
-        is_wide = (
-            problem.in_memory and 2 * max(k - 1, 1) * self.n_rows < _MOST_UNKNOWNS < self.unknowns
-        )
+        is_wide = in_memory and 2 * max(k - 1, 1) * self.n_rows < _MOST_UNKNOWNS < self.unknowns
         self.affords_reduction = is_penalised and is_wide and 2 * self.n_rows < self.size
 
     def _matrix_work(self, n_rows: float) -> float:

@@ -24,28 +24,39 @@ class Family(ABC):
         """The best intercepts, or zeros, when all coefficients are 0; and the cost there."""
 
 
-class Multinomial(Family):
+class _Classes(Family):
     """y numbers the classes, which have these total weights."""
 
     least_error_cost = math.log(2)
 
     def __init__(self, totals: Floats) -> None:
-        self.loss = Loss(kernels.SOFTMAX_LOSS, len(totals))
         self.totals, self.weight = totals, float(totals.sum())
 
     def null_fit(self, fit_intercept: bool) -> tuple[Floats, float]:
         shares = self.totals if fit_intercept else np.ones(len(self.totals))
         logs = np.log(shares / shares.sum())
-        return logs - logs.sum() / len(logs), -float(self.totals @ logs)
+        return self._scores(logs), -float(self.totals @ logs)
+
+    @abstractmethod
+    def _scores(self, log_probabilities: Floats) -> Floats: ...
 
 
-class Binomial(Multinomial):
-    """Two classes with one score, the log odds of the second."""
+class Multinomial(_Classes):
+    """A score for each class."""
 
     def __init__(self, totals: Floats) -> None:
         super().__init__(totals)
-        self.loss = Loss(kernels.LOG_LOSS, 1)
+        self.loss = Loss(kernels.SOFTMAX_LOSS, len(totals))
 
-    def null_fit(self, fit_intercept: bool) -> tuple[Floats, float]:
-        scores, cost = super().null_fit(fit_intercept)
-        return scores[1:] - scores[0], cost
+    def _scores(self, log_probabilities: Floats) -> Floats:
+        return log_probabilities - float(log_probabilities.mean())
+
+
+class Binomial(_Classes):
+    """Two classes with one score, the log odds of the second."""
+
+    loss = Loss(kernels.LOG_LOSS, 1)
+
+    def _scores(self, log_probabilities: Floats) -> Floats:
+        scores: Floats = np.diff(log_probabilities)
+        return scores

@@ -30,7 +30,7 @@ class Hessian:
         self.n_blocks, k = len(blocks), counted.theta.shape[1]
         sums = np.einsum("iij->ij", blocks[:, 0])  # of curvature times x, in each block
         self.recentred, pooled = self.centring, sums.sum(axis=0)[:, None]
-        if self.problem.is_centred and pooled[0, 0] > TINY:
+        if self.problem.has_free_intercept and pooled[0, 0] > TINY:
             self.recentred = Centring(self.centring.centre + pooled[1:] / pooled[0])
         squares = np.einsum("ijij->ij", blocks)
         centre = np.append(0.0, self.centring.centre + self.problem.shift.centre)
@@ -48,6 +48,14 @@ class Hessian:
         self.weak = np.zeros((len(matrix), 0))  # directions of unit curvature
         self.null = self.weak  # those of none; orthonormal once multiplied by self.noise
         self._resolve(self.strong.rest)
+
+    @classmethod
+    def of_all_rows(cls, objective: Objective, *, coarseness: float = 1.0) -> "Hessian":
+        """That at the null fit, whose null space is the dependence of the columns.
+
+        Curvatures count as null up to coarseness times the noise.
+        """
+        return cls(objective, Counted(objective.problem.null_theta, 0.0), coarseness=coarseness)
 
     def step(self, gradient: Floats) -> Floats:
         """The Newton step, which leaves the null directions alone."""
@@ -105,7 +113,7 @@ class Hessian:
             noise = sizes * np.maximum(np.append(0.0, problem.precision), _NOISE)
         # A column that is constant on the counted rows has a size only on the others.
         is_constant = squares == 0
-        if problem.is_centred:
+        if problem.has_free_intercept:
             is_constant[:, 1:] = (sums * (sums / weights) >= (1 - _NOISE) * squares)[:, 1:]
         columns = problem.survey.columns
         overall = _NOISE * np.append(columns.weight**0.5, columns.sizes)

@@ -7,6 +7,7 @@ import numpy as np
 from fastgd._solvers.glm.line_search import line_search
 from fastgd._solvers.glm.objective import Objective, Point
 from fastgd._solvers.glm.preconditioner import Preconditioner, preconditioner
+from fastgd._solvers.glm.verdict import Goal
 from fastgd._solvers.vectors import dot, times
 from fastgd._statistics.loss import Sample
 from fastgd._types import TINY, Floats
@@ -58,7 +59,7 @@ class _History:
         return step
 
 
-def iterate(objective: Objective, point: Point, tol: float) -> Iterator[tuple[Point, float]]:
+def iterate(objective: Objective, point: Point, goal: Goal) -> Iterator[tuple[Point, float]]:
     """Yield each point, from this one, with an estimate of its Newton decrement, while costs fall.
 
     The first point must come with its curvature.
@@ -73,10 +74,9 @@ def iterate(objective: Objective, point: Point, tol: float) -> Iterator[tuple[Po
         yield point, decrement
         if _is_first_binary_step(objective, point):
             step /= 1 - min(decrement / objective.problem.family.weight, 0.5)
+        forecast = decrement * decrement / (last_decrement or TINY)
         # A new preconditioner would be wasted on a step that, at this rate, is the last.
-        is_last = (
-            decrement**2 < last_decrement * (goal := 2 * tol**2 * point.cost) and goal < decrement
-        )
+        is_last = goal.is_near(point, forecast) and not goal.is_near(point, decrement)
         sample = None if is_last else objective.budget.next_sample()
         reached = line_search(objective, point, step, sample)
         if reached is None and point.curvature:

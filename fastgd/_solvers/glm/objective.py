@@ -57,7 +57,7 @@ class Objective:
     def _curvature(self, sums: LossSums) -> Curvature:
         firsts, diagonals = sums.totals.curvature_sums, sums.totals.curvature_squares
         centring = self.centring  # that of the Hessians, which had to be chosen before the pass
-        if self.problem.is_centred:
+        if self.problem.has_free_intercept:
             pooled = firsts.sum(axis=1, keepdims=True)
             self.centring = Centring(pooled[1:] / max(pooled[0, 0], TINY))
             if sums.hessians is None:

@@ -30,19 +30,18 @@ class Problem:
         self, data: Data, family: Family, survey: Survey, intercept: Intercept, precision: Floats
     ) -> None:
         self.family, self.survey, self.precision = family, survey, precision
-        self.intercept, self.rows = intercept, data.in_memory
-        self.is_centred = intercept is Intercept.FREE
+        self.intercept, self.rows = intercept, data.in_memory  # no rows if they lie elsewhere
+        self.has_free_intercept = intercept is Intercept.FREE
         columns = survey.columns
         self.free = np.ones((len(columns.origin) + 1, 1), bool)  # the others stay 0
         self.free[0] = intercept is not Intercept.NONE
-        self.free[1:, 0] = ~columns.is_constant() if self.is_centred else columns.sizes > 0
-        mean = Centring(columns.mean[:, None] * self.is_centred)
+        self.free[1:, 0] = ~columns.is_constant() if self.has_free_intercept else columns.sizes > 0
+        mean = Centring(columns.mean[:, None] * self.has_free_intercept)
         shift, self.centring = mean.split(columns.deviations)
         self.shift = Centring(shift[:, None])
         self.null_theta = np.zeros((len(self.free), family.loss.n_outputs), order="F")
-        self.null_theta[0], self.null_cost = family.null_fit(self.is_centred)
-        self.in_memory = data.in_memory is not None
-        repeated = self.in_memory and survey.n_stored < _MOST_COPIED
+        self.null_theta[0], self.null_cost = family.null_fit(self.has_free_intercept)
+        repeated = self.rows is not None and survey.n_stored < _MOST_COPIED
         self.data = data.map(LossRows, family.loss, shift, repeated)
 
     def from_given(self, theta: Floats) -> Floats:

@@ -23,7 +23,7 @@ class Reduction:
         has_weight = None if rows.weights is None else (rows.weights > 0) * 1.0
         plain = rows._replace(weights=has_weight)
         moments = column_moments(plain), target_moments(plain)
-        columns = Columns(*moments, problem.is_centred, problem.precision)
+        columns = Columns(*moments, problem.has_free_intercept, problem.precision)
         matrix = WideMatrix(plain, columns)
         self.reduced, self.centring = Reduced(matrix), Centring(columns.centre[:, None])
         X = Dense(self.reduced.columns)
