@@ -61,3 +61,19 @@ def test_no_silent_miss_and_few_needless_warnings(outcome, count):
     assert not seeds["miss"]
     assert len(seeds["needless warning"]) < 0.005 * count
     assert len(seeds["other warning"]) < 0.005 * count
+
+
+# The rarer tables that each need some rule of a solver: most come once in thousands of seeds.
+HARD_LOGISTIC = [87, 205, 240, 246, 284, 477, 501, 508, 520, 527, 535, 563, 598, 755, 773, 1039]
+HARD_LOGISTIC += [1326, 1382, 1448, 1651, 1888, 1938, 1968, 2067, 2258, 2892, 4018, 4182, 4998]
+HARD_LEAST_SQUARES = [197, 274, 584, 858, 1245, 1628, 2695, 3102, 3445, 4408, 4652]
+
+
+@pytest.mark.parametrize("seed", HARD_LOGISTIC)
+def test_hard_logistic_tables(seed):
+    assert logistic_outcome(seed) in ("right", "separation named")
+
+
+@pytest.mark.parametrize("seed", HARD_LEAST_SQUARES)
+def test_hard_least_squares_tables(seed):
+    assert least_squares_outcome(seed) == "right"

@@ -26,6 +26,7 @@ class Hessian:
         self.problem, self.counted = objective.problem, counted
         self.centring, self.is_penalised = objective.centring, objective.is_penalised
         self.free = np.flatnonzero(self.problem.free)
+        self.l2 = objective.penalty.l2[self.free, 0]
         blocks = self.problem.data.total(information.hessian, counted, self.centring).value
         self.n_blocks, k = len(blocks), counted.theta.shape[1]
         sums = np.einsum("iij->ij", blocks[:, 0])  # of curvature times x, in each block
@@ -33,12 +34,13 @@ class Hessian:
         if self.problem.has_free_intercept and pooled[0, 0] > TINY:
             self.recentred = Centring(self.centring.centre + pooled[1:] / pooled[0])
         squares = np.einsum("ijij->ij", blocks)
-        centre = np.append(0.0, self.centring.centre + self.problem.shift.centre)
+        # Shifted columns are computed on exactly, so only their own rounding counts.
+        shift = self.problem.shift.centre * (30 * EPSILON / _NOISE if self.is_penalised else 1.0)
+        centre = np.append(0.0, np.hypot(self.centring.centre, shift))
         sizes = np.sqrt(squares + sums[:, :1] * centre**2)
         self.noise = self._noise(sums, squares, sizes) * coarseness
         if len(self.free) < blocks.shape[1]:
             blocks = blocks.take(self.free, 1).take(self.free, 3)
-        self.l2 = objective.penalty.l2[self.free, 0]
         # The penalty falls on the balanced coefficients, not on their differences from the first.
         self.coupling = np.eye(self.n_blocks) - (k > 1) / k
         np.einsum("ijkj->ikj", blocks)[...] += self.coupling[:, :, None] * self.l2
@@ -106,18 +108,18 @@ class Hessian:
 
     def _noise(self, sums: Floats, squares: Floats, sizes: Floats) -> Floats:
         """For each unknown, the root of the curvature that rounding alone can give it."""
-        problem, weights = self.problem, sums[:, :1]
-        if self.is_penalised:  # the penalty decides what the dtype of X cannot
-            noise = sizes * _NOISE
-        else:
-            noise = sizes * np.maximum(np.append(0.0, problem.precision), _NOISE)
+        problem = self.problem
+        if self.is_penalised:  # the penalty is exact, and decides what the dtype of X cannot
+            noise: Floats = _NOISE * np.hypot(sizes[:, self.free], np.sqrt(self.l2 + TINY))
+            return noise.reshape(-1, 1)
+        noise = sizes * np.maximum(np.append(0.0, problem.precision), _NOISE)
         # A column that is constant on the counted rows has a size only on the others.
-        is_constant = squares == 0
+        is_constant = sizes == 0
         if problem.has_free_intercept:
-            is_constant[:, 1:] = (sums * (sums / weights) >= (1 - _NOISE) * squares)[:, 1:]
+            is_constant[:, 1:] |= (sums * (sums / sums[:, :1]) >= (1 - _NOISE) * squares)[:, 1:]
         columns = problem.survey.columns
         overall = _NOISE * np.append(columns.weight**0.5, columns.sizes)
-        return np.where(is_constant | (noise == 0), overall, noise)[:, self.free].reshape(-1, 1)
+        return np.where(is_constant, overall, noise)[:, self.free].reshape(-1, 1)
 
     def _resolve(self, directions: Floats) -> None:
         """Take the directions' curvatures from the largest down, while they are above the noise."""
