@@ -48,7 +48,6 @@ def _unpivoted(matrix: Floats) -> PartialInverse | None:
 
 def _pivoted(matrix: Floats) -> PartialInverse:
     factor, order, rank, _ = lapack.dpstrf(matrix.T, tol=LEAST_PIVOT, overwrite_a=1)
-    rank *= factor[0, 0] > LEAST_PIVOT**0.5  # LAPACK takes any positive first pivot
     kept, others = order[:rank] - 1, order[rank:] - 1
     upper = np.asfortranarray(factor[:rank, :rank])
 

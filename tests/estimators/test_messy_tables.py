@@ -10,6 +10,7 @@ from messy_tables import least_squares_table, logistic_table
 from sklearn.exceptions import ConvergenceWarning
 
 from fastgd import LinearRegression, LogisticRegression, Ridge
+from fastgd._solvers.glm import budget
 
 GAP = 1e-6
 
@@ -66,12 +67,19 @@ def test_no_silent_miss_and_few_needless_warnings(outcome, count):
 # The rarer tables that each need some rule of a solver: most come once in thousands of seeds.
 HARD_LOGISTIC = [87, 205, 240, 246, 284, 477, 501, 508, 520, 527, 535, 563, 598, 755, 773, 1039]
 HARD_LOGISTIC += [1326, 1382, 1448, 1651, 1888, 1938, 1968, 2067, 2258, 2892, 4018, 4182, 4998]
-HARD_LEAST_SQUARES = [197, 274, 584, 858, 1245, 1628, 2695, 3102, 3445, 4408, 4652]
+HARD_LOGISTIC += [739, 762, 1455, 2506, 2515, 2960]
+HARD_LEAST_SQUARES = [197, 274, 476, 584, 858, 1149, 1245, 2338, 1628, 2695, 3102, 3445, 4408, 4652]
 
 
 @pytest.mark.parametrize("seed", HARD_LOGISTIC)
 def test_hard_logistic_tables(seed):
     assert logistic_outcome(seed) in ("right", "separation named")
+
+
+@pytest.mark.parametrize("seed", [855, 912, 1232])
+def test_hard_tables_with_no_exact_method_to_turn_to(seed, monkeypatch):
+    monkeypatch.setattr(budget, "_MOST_UNKNOWNS", 0)
+    assert logistic_outcome(seed) == "right"
 
 
 @pytest.mark.parametrize("seed", HARD_LEAST_SQUARES)

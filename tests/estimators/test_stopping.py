@@ -1,5 +1,6 @@
 """The stopping test on the data that defeat a Newton decrement: codes, rare levels, separation."""
 
+import re
 import warnings
 
 import dask.array as da
@@ -15,6 +16,7 @@ from sklearn import datasets, linear_model
 from sklearn.exceptions import ConvergenceWarning
 
 from fastgd import LogisticRegression
+from fastgd._solvers.glm import convergence
 
 
 def problem(rng, m, n, k=2, bias=0.0):
@@ -136,6 +138,28 @@ def test_no_coefficient_to_fit(k):
     assert not model.coef_.any()
 
 
+@pytest.mark.parametrize("weight", np.logspace(3, 6, 7))
+def test_a_column_that_holds_next_to_none_of_the_cost_gets_its_digits(weight, rng):
+    X, y = problem(rng, 500, 1)
+    X[:8, 0], y[:8] = 0, np.arange(8) == 0
+    weights = np.where(np.arange(500) < 8, 1, weight)
+    model = LogisticRegression(np.inf).fit(np.column_stack([X, weights == 1]), y, weights)
+    assert model.intercept_[0] + model.coef_[0, 1] == pytest.approx(-np.log(7), abs=1e-6)
+
+
+def test_the_penalty_bounds_the_gap_with_the_curvature_of_the_last_point(monkeypatch, rng):
+    """The centre of an earlier point can sit on rows that have faded since."""
+    fresh, bound = [], convergence.gap_without_hessian
+
+    def spy(objective, point, curvature):
+        fresh.append(curvature is point.curvature)
+        return bound(objective, point, curvature)
+
+    monkeypatch.setattr(convergence, "gap_without_hessian", spy)
+    LogisticRegression().fit(*problem(rng, 300, 3000))
+    assert fresh[-2:] == [False, True]
+
+
 def test_a_leak_is_named(rng):
     X, y = problem(rng, 500, 5)
     X[:, 3] = y * 1000
@@ -161,6 +185,24 @@ def test_a_reference_level_that_separates_among_thousands_alike():
     X = sparse.csr_array((np.ones(24_000), (np.arange(24_000), levels)))[:, 1:]
     with pytest.warns(ConvergenceWarning, match="separated"):
         LogisticRegression(np.inf).fit(X, np.tile([0, 1, 1, 1], 6000) * (levels > 0))
+
+
+def test_thousands_of_levels_of_which_many_separate(rng):
+    levels, numbers = rng.integers(0, 6000, 40_000), rng.normal(size=(40_000, 2))
+    y = numbers[:, 0] + rng.normal(size=6000)[levels] + rng.logistic(size=40_000) > 0
+    X = sparse.hstack([numbers, sparse.csr_array((np.ones(40_000), (np.arange(40_000), levels)))])
+    with pytest.warns(ConvergenceWarning, match="separated by columns") as caught:
+        LogisticRegression(np.inf).fit(X, y)
+    for column in re.findall(r"(\d+),", str(caught[0].message)):
+        assert len(set(y[levels == int(column) - 2])) == 1
+
+
+def test_one_of_thousands_of_columns_on_a_row_that_is_certain_anyway(rng):
+    X, y = many_levels(rng)
+    numbers, rare = rng.normal(size=60_000) + y, np.arange(60_000) == 40
+    numbers[40] = 1000
+    with pytest.warns(ConvergenceWarning, match="separated by column 1:"):
+        LogisticRegression(np.inf).fit(sparse.hstack([np.column_stack([numbers, rare]), X]), y)
 
 
 def test_too_many_columns_for_a_hessian(rng):

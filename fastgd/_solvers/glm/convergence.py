@@ -13,7 +13,7 @@ import numpy as np
 from fastgd._solvers.glm import separation
 from fastgd._solvers.glm.hessian import Hessian
 from fastgd._solvers.glm.objective import Curvature, Objective, Point
-from fastgd._solvers.glm.verdict import FADED, LARGEST_MOVE, ROUNDING, Goal, Status, Verdict
+from fastgd._solvers.glm.verdict import FADED, ROUNDING, Goal, Status, Verdict
 from fastgd._solvers.vectors import dot
 from fastgd._statistics import information
 from fastgd._statistics.information import Counted
@@ -23,13 +23,11 @@ _WIDEST_RANGE = 1e7  # of a column, if its smaller values are to stand well clea
 _INVOLVED = 1e-4  # a column's share of the null space, above which it is not rounding
 
 
-def judge(
-    objective: Objective, point: Point, hessian: Hessian, goal: Goal, limit: float = LARGEST_MOVE
-) -> Verdict:
+def judge(objective: Objective, point: Point, hessian: Hessian, goal: Goal) -> Verdict:
     """The test, on the rows that this Hessian counts."""
     step = hessian.step(point.gradient)
     gap = abs(dot(point.gradient, step)) / point.cost
-    if not gap <= goal.bound or objective.largest_move(hessian.counted, step, limit) > limit:
+    if not gap <= goal.bound or objective.moves_a_row(hessian.counted, step):
         return Verdict()
     if hessian.null.size:
         if verdict := separation.along_null_directions(objective, hessian):
@@ -39,16 +37,14 @@ def judge(
     return Verdict(Status.CONVERGED, gap)
 
 
-def judge_all_rows(
-    objective: Objective, point: Point, hessian: Hessian, goal: Goal, limit: float
-) -> Verdict:
+def judge_all_rows(objective: Objective, point: Point, hessian: Hessian, goal: Goal) -> Verdict:
     """The test on all rows; and if only faded rows fail it, on the others."""
-    if verdict := judge(objective, point, hessian, goal, limit):
+    if verdict := judge(objective, point, hessian, goal):
         return verdict
     others = Counted(point.theta, FADED)
-    if objective.largest_move(others, hessian.step(point.gradient), limit) > limit:
+    if objective.moves_a_row(others, hessian.step(point.gradient)):
         return verdict
-    return judge(objective, point, Hessian(objective, others), goal, limit)
+    return judge(objective, point, Hessian(objective, others), goal)
 
 
 def gap_without_hessian(objective: Objective, point: Point, curvature: Curvature) -> float:
@@ -70,15 +66,9 @@ def _null_space_is_in_doubt(
     objective: Objective, point: Point, hessian: Hessian, goal: Goal
 ) -> bool:
     """Whether the cost might still fall along a direction whose curvature is lost in rounding."""
-    if objective.is_penalised:
-        if hessian.null_decrement(point.gradient) <= goal.bound * point.cost:
-            return False
-        if (
-            hessian.null_decrement(objective.penalty.gradient(point.theta))
-            > goal.bound * point.cost
-        ):
-            return True
-    # The loss's slope along it is then the rounding of dependent columns, and not worth following.
+    if objective.is_penalised and hessian.null_decrement(point.gradient) <= goal.bound * point.cost:
+        return False
+    # A slope along it is the rounding of dependent columns, and not worth following.
     # But huge codes too can make columns look dependent, by drowning their other values.
     problem, involved = objective.problem, np.flatnonzero(hessian.null_shares()[1:] > _INVOLVED)
     sizes = problem.survey.columns.sizes[involved] / problem.survey.columns.weight**0.5

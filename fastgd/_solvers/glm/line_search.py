@@ -9,7 +9,6 @@ from fastgd._statistics.loss import Sample
 from fastgd._types import Floats
 
 _ARMIJO, _WOLFE = 1e-4, 0.9  # the textbook constants
-_COST_ROUNDING = 1e-12
 _MOST_TRIALS = 60  # bisection then has used up the digits of the length
 _LARGEST_MOVE = 20.0  # of a score in one step: from even odds to one in 500 million
 
@@ -25,10 +24,8 @@ def line_search(
         trial = objective.at(start.theta + length * step, None if attempt else sample)
         rise = trial.cost - start.cost
         end_slope = dot(trial.gradient, step) if math.isfinite(rise) else math.nan
-        # Where costs differ by their rounding, slopes tell. A convex cost that still falls has
-        # fallen; past its minimum, Hager and Zhang's approximate Wolfe condition serves.
-        is_flat = rise <= _COST_ROUNDING * start.cost and end_slope < -_WOLFE * slope
-        if rise <= _ARMIJO * length * slope or end_slope <= 0 or is_flat:
+        # A convex cost that is still falling has fallen, whatever the rounding of its value says.
+        if rise <= _ARMIJO * length * slope or end_slope <= 0:
             if not attempt or end_slope > _WOLFE * slope:
                 return trial
             best, short = trial, length  # too short for the Wolfe condition

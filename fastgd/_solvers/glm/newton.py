@@ -8,11 +8,10 @@ from fastgd._solvers.glm.convergence import Progress, judge_all_rows
 from fastgd._solvers.glm.hessian import Hessian
 from fastgd._solvers.glm.line_search import line_search
 from fastgd._solvers.glm.objective import Objective, Point
-from fastgd._solvers.glm.verdict import LARGEST_MOVE, ROUNDING, Goal, Status, Verdict
+from fastgd._solvers.glm.verdict import ROUNDING, Goal, Status, Verdict
 from fastgd._solvers.vectors import dot
 from fastgd._statistics.information import Counted
 
-_SETTLED_MOVE = 0.05  # the rate at which further steps with the same Hessian then converge
 # Against the mean cost. A row with a code of 1e12 can hold its column at 1e-16; with much less, a
 # row would magnify the rounding of the solve into huge steps.
 _LEAST_CURVATURE = 1e-20
@@ -21,30 +20,25 @@ _LEAST_CURVATURE = 1e-20
 def iterate(objective: Objective, point: Point, goal: Goal) -> Iterator[tuple[Point, Verdict]]:
     """Yield each point, from this one, until a verdict ends the fit."""
     progress = Progress()
-    limit = LARGEST_MOVE if objective.is_penalised else _SETTLED_MOVE
     point, hessian = _start(objective, point)
-    seemed_separated: tuple[Point, Verdict] | None = None
     while True:
         objective.centring = hessian.recentred
         step = hessian.step(point.gradient)
         decrement = -dot(point.gradient, step)
         verdict = separation.of_all_rows(objective, point)
         if not verdict and goal.is_near(point, decrement):
-            verdict = judge_all_rows(objective, point, hessian, goal, limit)
-            if verdict.status is Status.SEPARATED:
-                seemed_separated = seemed_separated or (point, verdict)
-                if separation.may_be_stopped(objective, point, step, limit):
-                    verdict = Verdict()
-                else:
-                    point, verdict = seemed_separated  # whose coefficients are the smallest
+            verdict = judge_all_rows(objective, point, hessian, goal)
+            is_separated = verdict.status is Status.SEPARATED
+            if is_separated and separation.may_be_stopped(objective, point, step):
+                verdict = Verdict()
         if verdict.status is Status.CONVERGED and not objective.is_penalised:
             yield from _last_digits(objective, point, hessian, verdict)
             return
         yield point, verdict
         stalled = progress.has_stalled(point, decrement)
         if stalled or (reached := line_search(objective, point, step)) is None:
-            verdict = judge_all_rows(objective, point, hessian, goal, LARGEST_MOVE)
-            yield seemed_separated or (point, verdict or Verdict(Status.STALLED))
+            verdict = judge_all_rows(objective, point, hessian, goal)
+            yield point, verdict or Verdict(Status.STALLED)
             return
         point, hessian = reached, _hessian_at(objective, reached)
 
@@ -71,7 +65,8 @@ def _last_digits(
     while True:
         step = hessian.step(point.gradient)
         decrement = -dot(point.gradient, step) / point.cost
-        if not ROUNDING < decrement < last / 4:
+        # The test bounds how far the curvature changes, so each step must halve the decrement.
+        if not ROUNDING < decrement < last / 2:
             yield point, verdict
             return
         yield point, verdict._replace(status=Status.RUNNING)

@@ -14,6 +14,7 @@ from fastgd._statistics.information import Counted
 from fastgd._statistics.loss import LossRows, LossSums, Sample
 from fastgd._types import TINY, Floats
 
+LARGEST_MOVE = 0.5  # half of what the proof allows, since separated rows move by about 1
 _DAMPING = 1e-12  # of a column's squares; far enough under FADED to let rows fade
 
 
@@ -63,9 +64,12 @@ class Objective:
             if sums.hessians is None:
                 centring = Centring(firsts[1:] / np.maximum(firsts[0], TINY))
             removed = centring.centre * (2 * firsts[1:] - centring.centre * firsts[0])
-            # What cancels to rounding must not pass for no curvature at all.
-            diagonals[1:] = np.maximum(diagonals[1:] - removed, 1e-14 * diagonals[1:])
+            diagonals[1:] = np.maximum(diagonals[1:] - removed, 0.0)
         return Curvature(centring, diagonals, sums.hessians)
 
     def largest_move(self, counted: Counted, step: Floats, least: float) -> float:
         return self.problem.data.total(information.largest_move, counted, step, least).value
+
+    def moves_a_row(self, counted: Counted, step: Floats) -> bool:
+        """Whether step moves a counted row further than the stopping test allows."""
+        return self.largest_move(counted, step, LARGEST_MOVE) > LARGEST_MOVE

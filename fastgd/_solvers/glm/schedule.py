@@ -30,16 +30,7 @@ class Schedule:
             return None if self.budget.newton_is_due() else Verdict()
         if self.objective.is_penalised:
             return self._penalised(point, decrement)
-        if self.budget.affords_newton:
-            return None
-        if point.curvature:
-            verdict = separation.by_single_columns(self.objective, point)
-        return verdict or self._without_hessian(point)
-
-    def last_word(self, point: Point) -> Verdict:
-        """The verdict where L-BFGS has stalled and no Hessian is affordable."""
-        fresh = self.objective.at(point.theta, Sample(0))
-        return self._without_hessian(fresh) or Verdict(Status.STALLED)
+        return None if self.budget.affords_newton else self._without_hessian(point)
 
     def _penalised(self, point: Point, decrement: float) -> Verdict | None:
         objective, budget = self.objective, self.budget

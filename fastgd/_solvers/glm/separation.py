@@ -4,8 +4,8 @@ import numpy as np
 from scipy.sparse import linalg
 
 from fastgd._solvers.glm.hessian import Hessian
-from fastgd._solvers.glm.objective import Curvature, Objective, Point
-from fastgd._solvers.glm.verdict import FADED, LARGEST_MOVE, Status, Verdict
+from fastgd._solvers.glm.objective import LARGEST_MOVE, Curvature, Objective, Point
+from fastgd._solvers.glm.verdict import FADED, Status, Verdict
 from fastgd._statistics import information
 from fastgd._statistics.information import Counted
 from fastgd._types import TINY, Floats
@@ -32,10 +32,13 @@ def along_null_directions(objective: Objective, hessian: Hessian) -> Verdict:
     return Verdict(Status.SEPARATED, separating=shares) if shares.sum() > 0.5 else Verdict()
 
 
-def may_be_stopped(objective: Objective, point: Point, step: Floats, limit: float) -> bool:
+def may_be_stopped(objective: Objective, point: Point, step: Floats) -> bool:
     """Whether the step brings back a faded row, which will stop the others at a true optimum."""
     counted = Counted(point.theta, _WITHIN_REACH)
-    return objective.problem.data.total(information.largest_gain, counted, step).value > 1 + limit
+    return (
+        objective.problem.data.total(information.largest_gain, counted, step).value
+        > 1 + LARGEST_MOVE
+    )
 
 
 def by_single_columns(objective: Objective, point: Point) -> Verdict:
@@ -66,7 +69,7 @@ def by_conjugate_gradients(objective: Objective, point: Point, curvature: Curvat
     solved, _ = linalg.cg(hessian, right, rtol=1e-4, maxiter=objective.budget.n_passes)
     step[:, -n_blocks:] = (solved.reshape(scale.shape) * scale)[:, :, 0].T
     step = centring.uncentred(step)
-    if objective.largest_move(counted, step, LARGEST_MOVE) > LARGEST_MOVE:
+    if objective.moves_a_row(counted, step):
         return _along(objective, step)
     return Verdict()
 

@@ -78,4 +78,4 @@ def _iterates(
         found = solve(reduction.problem, reduction.penalty, None, tol=tol, max_iter=max_iter)
         yield objective.at(problem.from_given(reduction.expand(found.theta))), found.verdict
     else:
-        yield point, schedule.last_word(point)
+        yield point, Verdict(Status.STALLED)

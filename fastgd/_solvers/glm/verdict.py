@@ -9,7 +9,6 @@ from fastgd._types import Floats
 
 FADED = 1e-9  # the curvature of a row that is as good as certain
 ROUNDING = 1e-22  # a relative decrement that is near the rounding of the gradient
-LARGEST_MOVE = 0.5  # half of what the proof allows, since separated rows move by about 1
 
 
 class Goal(NamedTuple):

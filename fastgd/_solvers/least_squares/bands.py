@@ -31,7 +31,6 @@ class WideMatrix:
 
     def block(self, chosen: Index) -> Floats:
         block = self.X.block(columns=chosen) - self.columns.centre[chosen]
-        block -= self.columns.excess[chosen]
         block[:, ~self.columns.live[chosen]] = 0.0
         return block[self.kept] * self.roots[:, None] if self.has_weights else block
 

@@ -87,8 +87,6 @@ def minimum_norm(
     for _ in range(2):  # the first solution can be far longer than the last, and cancel
         minimal = improved(minimal - null @ linalg.lstsq(null, minimal, check_finite=False)[0])
     before, after = (((right - matrix @ x) ** 2).sum(axis=0) for x in (solution, minimal))
-    # Larger terms in the predictions are rounded more, in float64 whatever the dtype.
-    after += np.maximum((noise * (EPSILON / precision)) ** 2 @ (minimal**2 - solution**2), 0.0)
     slack = max(precision, _EXACT_FIT) * np.linalg.norm(right, axis=0)
     is_harmless = after <= (np.sqrt(before * (1 + _HARMLESS)) + slack) ** 2
     return np.where(is_harmless, minimal, solution), rank

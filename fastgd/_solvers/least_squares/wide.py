@@ -41,7 +41,7 @@ def _solve_dual(
 def solve_wide(data: Data, columns: Columns, alphas: Floats) -> Solution:
     rows = data.in_memory
     matrix = WideMatrix(rows, columns)
-    targets = (rows.y[matrix.kept] - columns.y_centre - columns.y_excess) * matrix.roots[:, None]
+    targets = (rows.y[matrix.kept] - columns.y_centre) * matrix.roots[:, None]
     gram = filled = matrix.gram()
     unit = matrix.roots / np.linalg.norm(matrix.roots)
     if columns.fit_intercept:  # centring leaves a null direction, in which y has no part: fill it
