@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import sys
 import timeit
 import tracemalloc
 
@@ -101,6 +102,7 @@ def test_ten_thousand_calls_leak_nothing(name, monkeypatch):
             with contextlib.suppress(ValueError):
                 CALLS[name](X[:40] * np.nan, Y[:40])
         gc.collect()
+        sys._clear_type_cache()  # which keeps up to 4,096 names that numpy looked up
         return tracemalloc.get_traced_memory()[0]
 
     tracemalloc.start()

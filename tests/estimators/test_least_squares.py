@@ -200,8 +200,10 @@ HOLDERS = {
 @pytest.mark.parametrize("holder", HOLDERS)
 @pytest.mark.parametrize("dtype", ["f4", "f2"])
 def test_a_rounded_total_is_dependent(holder, dtype, rng):
-    if (holder, dtype) == ("sparse", "f2"):
-        pytest.skip("SciPy has no sparse float16")
+    if dtype == "f2" and (
+        holder == "sparse" or (holder == "polars" and not hasattr(pl, "Float16"))
+    ):
+        pytest.skip("that library has no float16")
     X = (rng.normal(size=(500, 2)) + 3).astype(dtype)
     y = 3 * X[:, 0] + rng.normal(size=500) / 10
     model = LinearRegression().fit(HOLDERS[holder](np.column_stack([X, X.sum(axis=1)])), y)
