@@ -1,0 +1,80 @@
+# The weights, and the scores of all outputs for a tile of rows.
+
+cdef class ScoringJob(RowJob):
+    """A job that starts each tile with its scores.
+
+    Weights, and sums of their shape, are a section: the biases, then the source's own layout.
+    """
+
+    cdef Py_ssize_t n_outputs, section_size, scores_stride
+    cdef double* weights
+    cdef Table scale  # if it has data, the columns of X count as multiplied by it
+
+    cdef int plan(self, Py_ssize_t n_outputs, cnp.ndarray scale, bint repeated) except -1:
+        self.source.plan(n_outputs, repeated)
+        self.n_outputs = n_outputs
+        self.section_size = padded(n_outputs) + self.source.weights_size
+        self.scores_stride = line_stride(self.source.tile_rows)
+        self.scratch_size = self.source.scratch_size + n_outputs * self.scores_stride
+        self.weights = allocate(self.buffers, 1, self.section_size)
+        clear(self.weights, self.section_size)
+        if scale is not None:
+            scale = aligned(scale)
+            self.buffers.append(scale)
+            self.scale = table_of(scale, self.source.n_columns, 1)
+        return 0
+
+    cdef inline Table coefficients(self, double* section) noexcept nogil:
+        return self.source.as_weights(section + padded(self.n_outputs))
+
+    cdef void copy_coefficients(self, Table source, Table out) noexcept nogil:
+        """Copy outputs x columns entries. The scale serves the weights and the gradient alike."""
+        cdef Py_ssize_t output, j, n_columns = self.source.n_columns
+        cdef Table scale = self.scale
+        for output in range(self.n_outputs):
+            for j in range(n_columns):
+                out.data[j * out.step] = source.data[j * source.step] * (
+                    scale.data[j * scale.stride] if scale.data else 1.0
+                )
+            source.data += source.stride
+            out.data += out.stride
+
+    cdef void load_weights(self, Table theta) noexcept nogil:
+        """From (n + 1) x k entries, bias first."""
+        cdef Py_ssize_t output
+        for output in range(self.n_outputs):
+            self.weights[output] = theta.data[output * theta.step]
+        self.copy_coefficients(
+            Table(theta.data + theta.stride, theta.step, theta.stride),
+            self.coefficients(self.weights),
+        )
+
+    cdef void save_section(self, double* section, Table theta) noexcept nogil:
+        cdef Py_ssize_t output
+        for output in range(self.n_outputs):
+            theta.data[output * theta.step] = section[output]
+        self.copy_coefficients(
+            self.coefficients(section), Table(theta.data + theta.stride, theta.step, theta.stride)
+        )
+
+    cdef inline Table theta_table(self, cnp.ndarray theta) except *:
+        return table_of(theta, self.source.n_columns + 1, self.n_outputs)
+
+    cdef inline Lines score_tile(self, Rows rows, Worker* worker) noexcept nogil:
+        cdef double* data = worker.scratch + self.source.scratch_size
+        cdef Lines scores = Lines(data, self.n_outputs, rows.count, self.scores_stride)
+        cdef Py_ssize_t output, i
+        cdef Vec bias
+        for output in range(scores.count):
+            bias = splat(self.weights[output])
+            for i in range(padded(rows.count) // LANES):
+                store(scores.data + output * scores.stride + i * LANES, bias)
+        self.source.add_scores(rows, self.coefficients(self.weights).data, scores.data, worker)
+        return scores
+
+
+cdef inline void check_scores(double* check, Lines scores) noexcept nogil:
+    """A NaN or an infinity in X or the weights reaches the scores, and from them the check."""
+    cdef Py_ssize_t output
+    for output in range(scores.count):
+        check_finite(check, scores.data + output * scores.stride, scores.length)
