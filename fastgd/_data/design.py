@@ -47,6 +47,11 @@ class Design(ABC):
     @abstractmethod
     def work(self) -> Work: ...
 
+    def _gram_work(self) -> float:
+        """The kernel makes each tile dense, however X is stored."""
+        m, n = self.shape
+        return m * (n + 1) * (n / 2 + 60)
+
     @abstractmethod
     def shifted(self, shift: Floats) -> "Design":
         """X - shift."""
@@ -101,7 +106,7 @@ class Design(ABC):
 class Dense(Design):
     def work(self) -> Work:
         m, n = self.shape
-        return Work(8.0 * m * (n + 16), 2.0 * m * (n + 16), m * (n + 1) * (n / 2 + 60))
+        return Work(8.0 * m * (n + 16), 2.0 * m * (n + 16), self._gram_work())
 
     def shifted(self, shift: Floats) -> Design:
         return Dense(self.values, shift) if shift.any() else self
@@ -129,9 +134,8 @@ class Sparse(Design):
     """A SciPy matrix of float64 values with checked indices. The kernels read it as CSR."""
 
     def work(self) -> Work:
-        m, n = self.shape
-        values = self.n_stored + 16.0 * m
-        return Work(40 * values, 3 * values, m * (n + 1) * (n / 2 + 60))
+        values = self.n_stored + 16.0 * self.shape[0]
+        return Work(40 * values, 3 * values, self._gram_work())
 
     def shifted(self, shift: Floats) -> Design:
         """Only columns that are full already get a shift, so the result stays sparse."""

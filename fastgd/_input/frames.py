@@ -40,7 +40,7 @@ def precision_of(X: UserData, n_columns: int) -> Floats:
     return np.full(n_columns, _precision(getattr(X, "dtype", None)))
 
 
-@functools.cache  # naming a dtype takes longer than checking a small X
+@functools.lru_cache  # naming a dtype takes longer than checking a small X
 def _precision(dtype: object) -> float:
     name = str(dtype).lower()
     if "float16" in name or "halffloat" in name:

@@ -34,9 +34,6 @@ class Reporter:
         self.arguments = {"estimator": model, "X": X, "y": y, "metadata": metadata}
         self.context.call_on_fit_task_begin(**self.arguments)
 
-    def monitor(self, name: str, theta: Floats, outputs: Array, weight: float) -> "Monitor":
-        return Monitor(self, name, theta, outputs, weight)
-
     def finish(self) -> None:
         self.context.call_on_fit_task_end(**self.arguments, reconstruction_attributes={})
 

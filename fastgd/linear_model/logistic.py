@@ -23,7 +23,7 @@ from fastgd._solvers.glm.solve import solve
 from fastgd._types import Array, Floats, UserData
 from fastgd.linear_model._base import LinearModel
 from fastgd.linear_model._classes import Census, Plan, census, number_rows
-from fastgd.linear_model._reporting import Reporter, warn_of
+from fastgd.linear_model._reporting import Monitor, Reporter, warn_of
 
 _OPTIONS = {
     "solver": ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga"),
@@ -170,7 +170,7 @@ class LogisticRegression(CallbackSupportMixin, ClassifierMixin, LinearModel):  #
         for task in plan.tasks:
             problem = task.problem(data, found, intercept, precision)
             name = f"Class {found.classes[task.outputs[0]]}" if plan.one_vs_rest else ""
-            monitor = reporter.monitor(name, theta, task.outputs, problem.family.weight)
+            monitor = Monitor(reporter, name, theta, task.outputs, problem.family.weight)
             own_start = None if start is None else start[:, task.outputs]
             solution = solve(
                 problem, penalty, own_start, tol=tol, max_iter=max_iter, monitor=monitor

@@ -10,7 +10,7 @@ from fastgd._types import Floats
 
 _ARMIJO, _WOLFE = 1e-4, 0.9  # the textbook constants
 _MOST_TRIALS = 60  # bisection then has used up the digits of the length
-_LARGEST_MOVE = 20.0  # of a score in one step: from even odds to one in 500 million
+_TRUST_RADIUS = 20.0  # of a score in one step: from even odds to one in 500 million
 
 
 def line_search(
@@ -43,10 +43,10 @@ def line_search(
 def _trusted_length(objective: Objective, start: Point, step: Floats, slope: float) -> float:
     """A trust region, for where no penalty restrains the coefficients."""
     # Only a row that is fitted badly overshoots, and the slope has its weight times its move.
-    if objective.restrains or -slope < _LARGEST_MOVE * objective.problem.survey.least_weight:
+    if objective.restrains or -slope < _TRUST_RADIUS * objective.problem.survey.least_weight:
         return 1.0
-    counted = Counted(start.theta, math.exp(-_LARGEST_MOVE))
-    return _LARGEST_MOVE / objective.largest_move(counted, step, _LARGEST_MOVE)
+    counted = Counted(start.theta, math.exp(-_TRUST_RADIUS))
+    return _TRUST_RADIUS / objective.largest_move(counted, step, _TRUST_RADIUS)
 
 
 def _cubic_minimum(slope: float, end_slope: float, mean_slope: float) -> float:

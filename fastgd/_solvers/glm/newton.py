@@ -53,7 +53,10 @@ def _start(objective: Objective, point: Point) -> tuple[Point, Hessian]:
     hessian = _hessian_at(objective, point)
     if objective.is_penalised or not hessian.null.size:
         return point, hessian
-    point = objective.at(point.theta - Hessian.of_all_rows(objective).null_part(point.theta))
+    all_rows = Hessian.of_all_rows(objective)
+    if not all_rows.null.size:
+        return point, hessian
+    point = objective.at(point.theta - all_rows.null_part(point.theta))
     return point, _hessian_at(objective, point)
 
 
