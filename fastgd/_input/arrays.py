@@ -63,7 +63,7 @@ def as_numbers(values: UserData, name: str) -> Array:
         return array
     if array.dtype.kind == "b":
         return array.view(np.uint8)
-    if array.dtype.kind in "iuf":
+    if array.dtype.kind in "iuf":  # unaligned, byte-swapped or a long double
         return array.astype(np.float64)
     if array.dtype.kind == "O":
         return _unbox(array, name)

@@ -124,6 +124,8 @@ def _counts(part: LossRows, slab: Index, curvatures: Floats, counted: Counted) -
 def widest_range(part: LossRows, columns: Array, sizes: Floats) -> Largest:
     """The largest ratio, among these columns, of its size to its smaller non-zero values."""
     n_rows = len(part.rows.y)
-    values = np.abs(part.rows.X.block(slice(None, None, max(n_rows // 256, 1)), columns))
+    values = np.abs(
+        part.rows.X.block(slice(None, None, max(n_rows // 256, 1)), columns).astype(np.float64)
+    )
     lows = [np.quantile(x[x > 0], 0.1) if x.any() else np.inf for x in values.T]
     return Largest(np.fmax.reduce(sizes / lows, initial=0.0))

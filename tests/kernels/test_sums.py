@@ -97,6 +97,24 @@ def test_links(kernels, form, rng):
             assert_allclose(actual, expected, rtol=1e-10, atol=1e-12)
 
 
+@pytest.mark.parametrize("dtype", [*np.typecodes["AllInteger"], "f2"])
+@pytest.mark.parametrize("order", "CF")
+def test_every_dtype_is_read_in_place(kernels, dtype, order, rng):
+    X = np.frombuffer(rng.bytes(8 * 90 * 21), dtype)[: 90 * 21].reshape((90, 21), order=order)
+    X = np.where(np.isfinite(X), X, 0).copy(order)
+    assert kernels.is_readable(X)
+    scores, _ = kernels.predict(X, np.eye(22)[:, 1:], kernels.IDENTITY)
+    assert (scores == X.astype(float)).all()
+
+
+def test_every_float16(kernels):
+    values = np.arange(2**16, dtype=np.uint16).view(np.float16)
+    for X in (values[:, None], values[::-1, None]):
+        scores, finite = kernels.predict(X, np.array([0.0, 1.0]), kernels.IDENTITY)
+        assert not finite
+        assert np.array_equal(scores, X, equal_nan=True)
+
+
 @pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
 @pytest.mark.parametrize("order", "CF")
 def test_a_bad_value_surfaces_wherever_it_lies(kernels, bad, order):

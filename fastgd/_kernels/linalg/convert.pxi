@@ -40,18 +40,30 @@ cdef void widen_typed(
     keep_progress(lookahead, ahead)
 
 
-cdef inline void widen_shifted(
-    Strided source, Table out, Table shift, Lookahead* ahead
-) noexcept nogil:
+cdef void widen_shifted(Strided source, Table out, Table shift, Lookahead* ahead) noexcept nogil:
     """out[line, i] = source[line, i] - shift[line, i]. A shift has a stride or a step of 1."""
     if source.dtype == FLOAT64:
         widen_typed(<const double*>source.data, &source, &out, &shift, ahead)
     elif source.dtype == FLOAT32:
         widen_typed(<const float*>source.data, &source, &out, &shift, ahead)
+    elif source.dtype == FLOAT16:
+        widen_typed(<const Half*>source.data, &source, &out, &shift, ahead)
+    elif source.dtype == INT8:
+        widen_typed(<const int8_t*>source.data, &source, &out, &shift, ahead)
+    elif source.dtype == INT16:
+        widen_typed(<const int16_t*>source.data, &source, &out, &shift, ahead)
+    elif source.dtype == INT32:
+        widen_typed(<const int32_t*>source.data, &source, &out, &shift, ahead)
+    elif source.dtype == INT64:
+        widen_typed(<const int64_t*>source.data, &source, &out, &shift, ahead)
     elif source.dtype == UINT8:
         widen_typed(<const uint8_t*>source.data, &source, &out, &shift, ahead)
+    elif source.dtype == UINT16:
+        widen_typed(<const uint16_t*>source.data, &source, &out, &shift, ahead)
+    elif source.dtype == UINT32:
+        widen_typed(<const uint32_t*>source.data, &source, &out, &shift, ahead)
     else:
-        widen_typed(<const int64_t*>source.data, &source, &out, &shift, ahead)
+        widen_typed(<const uint64_t*>source.data, &source, &out, &shift, ahead)
 
 
 cdef inline void widen(Strided source, double* out, Py_ssize_t stride) noexcept nogil:

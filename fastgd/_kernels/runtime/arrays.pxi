@@ -3,8 +3,15 @@
 ctypedef fused Stored:
     double
     float
-    uint8_t
+    Half
+    int8_t
+    int16_t
+    int32_t
     int64_t
+    uint8_t
+    uint16_t
+    uint32_t
+    uint64_t
 
 # The dtypes that the products read without a copy.
 ctypedef fused Direct:
@@ -17,8 +24,15 @@ cdef enum Dtype:
     UNREADABLE
     FLOAT64
     FLOAT32
-    UINT8
+    FLOAT16
+    INT8
+    INT16
+    INT32
     INT64
+    UINT8
+    UINT16
+    UINT32
+    UINT64
 
 
 cdef struct Shape:
@@ -78,11 +92,15 @@ cdef Dtype dtype_of(values) noexcept:
     if not cnp.PyArray_CheckExact(values) or not cnp.PyArray_ISBEHAVED_RO(<cnp.ndarray>values):
         return UNREADABLE
     cdef int number = cnp.PyArray_TYPE(<cnp.ndarray>values)
+    cdef int size = cnp.PyArray_ITEMSIZE(<cnp.ndarray>values)
+    if cnp.PyTypeNum_ISSIGNED(number):  # by size, as C has two names for some of them
+        return INT8 if size == 1 else INT16 if size == 2 else INT32 if size == 4 else INT64
+    if cnp.PyTypeNum_ISUNSIGNED(number):
+        return UINT8 if size == 1 else UINT16 if size == 2 else UINT32 if size == 4 else UINT64
     return (
         FLOAT64 if number == cnp.NPY_FLOAT64
         else FLOAT32 if number == cnp.NPY_FLOAT32
-        else UINT8 if number == cnp.NPY_UINT8
-        else INT64 if number == cnp.NPY_INT64
+        else FLOAT16 if number == cnp.NPY_FLOAT16
         else UNREADABLE
     )
 

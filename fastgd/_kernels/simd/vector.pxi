@@ -21,6 +21,8 @@ cdef extern from "simd/vector.h" nogil:
         Bits operator<<(int)
         Bits operator>>(int)
 
+    ctypedef long double Half  # to Cython, a number like no other that converts to a double
+
     Vec splat(double)
     Vec load(const void*)  # C++ picks the overload for the pointer's real type
     Vec load_first(const void*, Py_ssize_t)
