@@ -9,6 +9,8 @@ from libc.stdint cimport (
 )
 from libc.string cimport memcpy, memset
 from libcpp.atomic cimport atomic
+from libcpp.utility cimport pair
+from libcpp.vector cimport vector
 
 import numpy as np
 
@@ -30,6 +32,7 @@ include "runtime/team.pxi"
 include "sources/source.pxi"
 include "sources/dense.pxi"
 include "sources/sparse.pxi"
+include "sources/frame.pxi"
 include "jobs/rows.pxi"
 include "jobs/scores.pxi"
 include "jobs/predict.pxi"
@@ -37,6 +40,7 @@ include "jobs/fused.pxi"
 include "jobs/descent.pxi"
 include "jobs/gram.pxi"
 include "jobs/cholesky.pxi"
+include "jobs/factorize.pxi"
 include "jobs/ufunc.pxi"
 
 # Plain integers: converting a Python enum would be a visible share of a small call.

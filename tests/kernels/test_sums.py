@@ -82,6 +82,23 @@ def test_gram(kernels, form, picked, n_targets, rng):
         assert_allclose(diagonal, expected.diagonal(), rtol=1e-11)
 
 
+@pytest.mark.parametrize("form", ["csr", "csr64"])
+@pytest.mark.parametrize("n_targets", [0, 2, 21])
+def test_gram_of_the_stored_values(kernels, form, n_targets, rng):
+    for m, n in SHAPES[:-1]:
+        X, shift, picks = (
+            small_integers(rng, m, n),
+            rng.normal(size=n_targets),
+            rng.integers(0, m, m),
+        )
+        y, weights = rng.normal(size=(m, n_targets)), rng.random(m)
+        design = np.column_stack([np.ones(m), X[picks], y - shift])
+        gram, diagonal = kernels.gram(FORMS[form](X), shift, y=y, row_weights=weights, picks=picks)
+        expected = (design.T * weights) @ design
+        assert_allclose(gram, expected[:, : n + 1], rtol=1e-11, atol=1e-11)
+        assert_allclose(diagonal, expected.diagonal(), rtol=1e-11)
+
+
 @pytest.mark.parametrize("form", FORMS)
 def test_links(kernels, form, rng):
     for m, n in SHAPES:

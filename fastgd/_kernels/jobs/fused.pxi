@@ -113,8 +113,8 @@ cdef class FusedPass(ScoringJob):
         cdef Table weights = from_entry(self.coefficients(self.weights), output, 0)
         cdef double squares = 0.0
         cdef Py_ssize_t j
-        for j in range(self.source.n_columns if lam else 0):
-            squares += weights.data[j * weights.step] * weights.data[j * weights.step]
+        for j in range(self.source.n_dense if lam else 0):
+            squares += weights.data[j] * weights.data[j]
         return (
             self.sums[output] + self.sums[self.n_outputs] + 0.5 * lam * squares
         ) / self.source.n_rows

@@ -38,7 +38,7 @@ def predict(
         job.load_weights(job.theta_table(theta))
     else:
         weights = table_of(theta, job.source.n_columns, 1)
-        job.copy_coefficients(Table(weights.data, 0, weights.stride), job.coefficients(job.weights))
+        job.copy_coefficients(Table(weights.data, 0, weights.stride), job.weights, False)
         job.weights[0] = bias
     out = new_array(job.source.n_rows, job.n_outputs)
     job.link, job.out = link, <double*>cnp.PyArray_DATA(out)

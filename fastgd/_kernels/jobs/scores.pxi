@@ -8,7 +8,7 @@ cdef class ScoringJob(RowJob):
 
     cdef Py_ssize_t n_outputs, section_size, scores_stride
     cdef double* weights
-    cdef Table scale  # if it has data, the columns of X count as multiplied by it
+    cdef Table scale  # if it has data, the dense columns of X count as multiplied by it
 
     cdef int plan(self, Py_ssize_t n_outputs, cnp.ndarray scale, bint repeated) except -1:
         self.source.plan(n_outputs, repeated)
@@ -21,17 +21,29 @@ cdef class ScoringJob(RowJob):
         if scale is not None:
             scale = aligned(scale)
             self.buffers.append(scale)
-            self.scale = table_of(scale, self.source.n_columns, 1)
+            self.scale = table_of(scale, self.source.n_dense, 1)
         return 0
 
     cdef inline Table coefficients(self, double* section) noexcept nogil:
         return self.source.as_weights(section + padded(self.n_outputs))
 
-    cdef void copy_coefficients(self, Table source, Table out) noexcept nogil:
-        """Copy outputs x columns entries. The scale serves the weights and the gradient alike."""
-        cdef Py_ssize_t output, j, n_columns = self.source.n_columns
-        cdef Table scale = self.scale
-        for output in range(self.n_outputs):
+    cdef void copy_coefficients(self, Table given, double* section, bint saves) noexcept nogil:
+        """From outputs x columns entries to a section, or back. The scale serves both ways."""
+        cdef Table own = self.coefficients(section)
+        cdef Py_ssize_t n_dense = self.source.n_dense
+        self.copy_columns(given, own, n_dense, self.scale, saves)
+        self.copy_columns(
+            from_entry(given, 0, n_dense), self.source.scattered_weights(own.data),
+            self.source.n_columns - n_dense, Table(NULL, 0, 0), saves,
+        )
+
+    cdef inline void copy_columns(
+        self, Table source, Table out, Py_ssize_t n_columns, Table scale, bint backwards
+    ) noexcept nogil:
+        cdef Py_ssize_t _output, j
+        if backwards:
+            source, out = out, source
+        for _output in range(self.n_outputs):
             for j in range(n_columns):
                 out.data[j * out.step] = source.data[j * source.step] * (
                     scale.data[j * scale.stride] if scale.data else 1.0
@@ -45,8 +57,7 @@ cdef class ScoringJob(RowJob):
         for output in range(self.n_outputs):
             self.weights[output] = theta.data[output * theta.step]
         self.copy_coefficients(
-            Table(theta.data + theta.stride, theta.step, theta.stride),
-            self.coefficients(self.weights),
+            Table(theta.data + theta.stride, theta.step, theta.stride), self.weights, False
         )
 
     cdef void save_section(self, double* section, Table theta) noexcept nogil:
@@ -54,7 +65,7 @@ cdef class ScoringJob(RowJob):
         for output in range(self.n_outputs):
             theta.data[output * theta.step] = section[output]
         self.copy_coefficients(
-            self.coefficients(section), Table(theta.data + theta.stride, theta.step, theta.stride)
+            Table(theta.data + theta.stride, theta.step, theta.stride), section, True
         )
 
     cdef inline Table theta_table(self, cnp.ndarray theta) except *:

@@ -13,7 +13,6 @@ cdef enum:
     MANY_COLUMNS = 1024  # with more, no tile of an X that is stored by column stays in cache
 
 
-@cython.final
 cdef class DenseSource(Source):
     cdef Strided stored  # the rows of X
     cdef bint stored_by_column, by_column  # whether lines are columns: in X, and in a panel
@@ -22,17 +21,18 @@ cdef class DenseSource(Source):
     cdef double* copy
     cdef bint copy_is_filled
 
-    def __cinit__(self, cnp.ndarray X not None):
+    cdef int open(self, X) except -1:
         self.stored = rows_of(X)
         self.n_rows, self.n_columns = self.stored.count, self.stored.length
-        self.row_values = self.n_columns
+        self.row_values = self.n_dense = self.n_columns
         self.n_bytes = self.row_values * self.n_rows * self.stored.item_size
-        self.stored_by_column = self.n_columns == 1 or (
+        self.stored_by_column = self.n_dense == 1 or (
             self.n_rows > 1 and abs(self.stored.stride) < abs(self.stored.step)
         )
+        return 0
 
-    cdef int choose_rows(self, X, cnp.ndarray picks, cnp.ndarray shift) except -1:
-        Source.choose_rows(self, X, picks, shift)
+    cdef int choose_rows(self, cnp.ndarray picks, cnp.ndarray shift) except -1:
+        Source.choose_rows(self, picks, shift)
         self.stored.picks = self.picks
         self.stored_by_column &= picks is None
         cdef Py_ssize_t step = self.stored.stride if self.stored_by_column else self.stored.step
@@ -43,28 +43,26 @@ cdef class DenseSource(Source):
 
     cdef int plan(self, Py_ssize_t n_outputs, bint repeated) except -1:
         cdef bint copied = self.plan_layout(n_outputs, repeated)
-        self.n_outputs = n_outputs
+        self.plan_weights(n_outputs)
         self.plan_tiles(copied)
         if copied:
             self.copy = allocate(self.buffers, self.n_tiles() * self.n_panels, self.panel_size)
         self.plan_prefetching()
         self.scratch_size = self.panel_size + self.tile_rows * self.panel_columns
-        self.weights_stride, self.weights_step = line_stride(self.n_columns), 1
-        self.weights_size = n_outputs * self.weights_stride
-        self.row_work = (self.n_columns + 24.0) * (n_outputs + 2.0)
+        self.row_work = (self.n_dense + 24.0) * (n_outputs + 2.0)
         return 0
 
     cdef bint plan_layout(self, Py_ssize_t n_outputs, bint repeated) noexcept:
         """Choose which way the lines run, and return whether to keep a copy."""
         # Vectors along short rows are mostly padding, and each ends in a sum over its lanes.
         # Transposing a tile in every sweep pays for the narrowest X; doing it once, for much wider.
-        cdef bint narrow = 8 * self.n_columns < LANES * min(3 * (n_outputs + 1), 18)
-        cdef bint awkward = self.n_columns > MANY_COLUMNS if self.stored_by_column else narrow
-        cdef bint copied = repeated and 8.0 * self.n_rows * self.n_columns <= (
+        cdef bint narrow = 8 * self.n_dense < LANES * min(3 * (n_outputs + 1), 18)
+        cdef bint awkward = self.n_dense > MANY_COLUMNS if self.stored_by_column else narrow
+        cdef bint copied = repeated and 8.0 * self.n_rows * self.n_dense <= (
             MOST_COPY_BYTES if awkward else CACHED_COPY_BYTES
         )
         if copied:
-            self.by_column = self.n_columns < LANES * min(3 * (n_outputs + 1), 16)
+            self.by_column = self.n_dense < LANES * min(3 * (n_outputs + 1), 16)
             self.by_column &= self.n_rows >= LANES
         else:
             self.by_column = self.stored_by_column or (narrow and self.n_rows >= LANES)
@@ -81,35 +79,35 @@ cdef class DenseSource(Source):
             fewest_rows = 256 if copied and n_outputs >= 3 else 128
         else:
             fewest_rows = 32 if n_outputs > 5 else 16 if n_outputs > 1 else 8
-        cdef Py_ssize_t row_bytes = self.n_columns * (self.stored.item_size if self.in_place else 8)
+        cdef Py_ssize_t row_bytes = self.n_dense * (self.stored.item_size if self.in_place else 8)
         self.tile_rows = max(8 * TILE_VALUES // max(row_bytes, 1), fewest_rows)
         self.tile_rows = min(self.tile_rows, 512 if n_outputs == 1 else 256) & -PADDING
         panel_columns = PANEL_VALUES // self.tile_rows
         # Panels that need no converting are free, so they are cut to suit the caches.
-        if self.by_column and self.in_place and self.n_bytes > CACHED_BYTES and self.n_columns > 24:
+        if self.by_column and self.in_place and self.n_bytes > CACHED_BYTES and self.n_dense > 24:
             # A few long columns at a time, as the processor's own prefetcher can follow.
             self.tile_rows = 1024 if n_outputs < 3 else 512 if n_outputs <= 16 else 256
             panel_columns = 8 if n_outputs < 3 else 16
         elif (copied or self.in_place) and n_outputs > (2 if self.by_column else 5):
-            panel_columns = 256 if self.by_column or self.n_columns <= 2048 else 512
+            panel_columns = 256 if self.by_column or self.n_dense <= 2048 else 512
         elif (copied or self.in_place) and not self.by_column:
             panel_columns = PANEL_VALUES // 2
         if self.n_rows < 8 * self.tile_rows:
             self.tile_rows = self.even_tile_rows()
-        self.n_panels = max(ceil_div(self.n_columns, panel_columns), 1)
-        self.panel_columns = padded(ceil_div(self.n_columns, self.n_panels))
+        self.n_panels = max(ceil_div(self.n_dense, panel_columns), 1)
+        self.panel_columns = padded(ceil_div(self.n_dense, self.n_panels))
         if self.n_panels > 1:
-            self.n_panels = ceil_div(self.n_columns, self.panel_columns)
+            self.n_panels = ceil_div(self.n_dense, self.panel_columns)
         if self.by_column:
             self.panel_stride = line_stride(self.tile_rows)
-            self.panel_size = self.panel_stride * min(self.panel_columns, self.n_columns)
+            self.panel_size = self.panel_stride * min(self.panel_columns, self.n_dense)
         else:
             self.panel_stride = line_stride(self.panel_columns)
             self.panel_size = self.panel_stride * self.tile_rows
 
     cdef void plan_prefetching(self) noexcept:
         """A large tile that is read in place has long lines, which the processor fetches best."""
-        cdef Py_ssize_t row_bytes = self.n_columns * self.stored.item_size
+        cdef Py_ssize_t row_bytes = self.n_dense * self.stored.item_size
         cdef bint is_large = self.tile_rows * row_bytes > 2 * PANEL_VALUES
         if self.copy or (self.in_place and is_large and (self.by_column or self.n_outputs <= 5)):
             self.prefetches = False
@@ -120,7 +118,7 @@ cdef class DenseSource(Source):
     cdef Py_ssize_t even_tile_rows(self) noexcept:
         """Few rows go into one tile, or into an even number of like tiles for two threads."""
         cdef Py_ssize_t n_tiles = self.n_tiles()
-        if n_tiles > 1 or self.n_rows * self.n_columns > PANEL_VALUES // 4:
+        if n_tiles > 1 or self.n_rows * self.n_dense > PANEL_VALUES // 4:
             n_tiles += n_tiles % 2
         return padded(ceil_div(self.n_rows, n_tiles)) if n_tiles else PADDING
 
@@ -135,12 +133,12 @@ cdef class DenseSource(Source):
         part = part_of_lines(part, column, n_columns)
         return flipped(part) if self.stored_by_column else part
 
-    cdef inline void convert(
-        self, Strided source, Py_ssize_t column, Table out, bint transposes, double* spare,
-        Lookahead* ahead,
+    cdef void convert(
+        self, Rows rows, Py_ssize_t column, Py_ssize_t n_columns, Table out, bint transposes,
+        double* spare, Lookahead* ahead,
     ) noexcept nogil:
         cdef Table shift = Table(NULL, 0, 0)
-        cdef Strided direct = source
+        cdef Strided source = self.stored_lines(rows, column, n_columns), direct = source
         if self.shift:
             shift = Table(self.shift + column, self.stored_by_column, not self.stored_by_column)
         if not transposes:
@@ -158,11 +156,10 @@ cdef class DenseSource(Source):
     ) noexcept nogil:
         """A direct panel. in_scratch says that scratch holds it already, if it is needed there."""
         cdef Py_ssize_t column = index * self.panel_columns
-        cdef Py_ssize_t n_columns = min(self.panel_columns, self.n_columns - column)
-        cdef Strided source = self.stored_lines(rows, column, n_columns)
+        cdef Py_ssize_t n_columns = min(self.panel_columns, self.n_dense - column)
         cdef Lines panel = Lines(worker.scratch, rows.count, n_columns, self.panel_stride)
         if self.in_place:
-            return source
+            return self.stored_lines(rows, column, n_columns)
         if self.by_column:
             panel.count, panel.length = n_columns, rows.count
         if self.copy:
@@ -171,7 +168,7 @@ cdef class DenseSource(Source):
             )
         if not (self.copy_is_filled or in_scratch):
             self.convert(
-                source, column, Table(panel.data, panel.stride, 1),
+                rows, column, n_columns, Table(panel.data, panel.stride, 1),
                 self.by_column != self.stored_by_column, worker.scratch + self.panel_size,
                 &worker.ahead,
             )
@@ -187,15 +184,15 @@ cdef class DenseSource(Source):
         if not self.prefetches:
             return
         cdef Rows rows = Rows(coming.first, self.tile_rows)
-        cdef Strided lines = self.stored_lines(rows, 0, self.n_columns)
+        cdef Strided lines = self.stored_lines(rows, 0, self.n_dense)
         if self.n_streams > 1:
             lines.count, lines.stride = self.n_streams, coming.spread * lines.stride
             lines.length = 256 // lines.item_size
         elif lines.stride == lines.length * lines.step:
             lines.count, lines.length = 1, lines.count * lines.length
         # Every product loops over the tile once, and so does converting it.
-        cdef Py_ssize_t reads = self.n_columns * (n_products + (not self.in_place)) + other_reads
-        worker.ahead.pace = ceil_div(LANES * lines.item_size * self.n_columns, reads)
+        cdef Py_ssize_t reads = self.n_dense * (n_products + (not self.in_place)) + other_reads
+        worker.ahead.pace = ceil_div(LANES * lines.item_size * self.n_dense, reads)
         worker.ahead.address = <size_t>lines.data & ~<size_t>63
         worker.ahead.strip_bytes = lines.length * lines.step + <size_t>lines.data % 64
         worker.ahead.strip_end = worker.ahead.address + worker.ahead.strip_bytes
@@ -231,8 +228,7 @@ cdef class DenseSource(Source):
 
     cdef void copy_rows(self, Rows rows, Table out, Worker* worker) noexcept nogil:
         self.convert(
-            self.stored_lines(rows, 0, self.n_columns), 0, out, self.stored_by_column,
-            worker.scratch, &worker.ahead,
+            rows, 0, self.n_dense, out, self.stored_by_column, worker.scratch, &worker.ahead
         )
 
 

@@ -1,5 +1,4 @@
-# CSR matrices. The weights of one column lie together, so a stored value costs one cache miss
-# whatever the number of outputs. The indices must have been checked.
+# Sparse rows, and CSR matrices of them. The indices must have been checked.
 
 ctypedef fused Index:
     int32_t
@@ -61,6 +60,32 @@ cdef inline void add_row_gradient(
         first += LANES
 
 
+cdef inline void add_row_products(
+    const Index* columns, SparseRow row, Py_ssize_t n_paired, const double* dense,
+    Py_ssize_t length, Products out,
+) noexcept nogil:
+    """Each value times the dense row, and times those of the first n_paired that are not after it.
+
+    A column beyond the width is paired into the spare entry at the end of the line.
+    """
+    cdef Py_ssize_t i, j, whole = (length - 1) & -LANES
+    cdef Vec last = load_first(dense + whole, length - whole)
+    cdef double factor, root = dense[0]
+    cdef double* line
+    for i in range(row.count):
+        line, factor = out.data + columns[i] * out.stride, root * row.values[i]
+        for j in range(whole // LANES):
+            store(line + j * LANES, load(line + j * LANES) + load(dense + j * LANES) * factor)
+        store(line + whole, load(line + whole) + last * factor)
+        line, factor = line + padded(length), factor * root
+        for j in range(min(i + 1, n_paired)):
+            line[min(<Py_ssize_t>columns[j], out.width)] += factor * row.values[j]
+
+
+cdef inline double scattered_work(double row_values, Py_ssize_t n_outputs) noexcept:
+    return row_values * (3.0 * n_outputs + 24.0)
+
+
 @cython.final
 cdef class SparseSource(Source):
     cdef const double* values
@@ -68,7 +93,7 @@ cdef class SparseSource(Source):
     cdef const void* row_starts
     cdef bint long_indices
 
-    def __cinit__(self, X):
+    cdef int open(self, X) except -1:
         cdef cnp.ndarray values = X.data, columns = X.indices, row_starts = X.indptr
         if not (
             X.format == "csr"
@@ -84,15 +109,17 @@ cdef class SparseSource(Source):
         self.long_indices = cnp.PyArray_ITEMSIZE(columns) == 8
         self.row_values = len(values) / max(<double>self.n_rows, 1.0)
         self.n_bytes = values.nbytes + columns.nbytes
+        return 0
+
+    cdef int choose_rows(self, cnp.ndarray picks, cnp.ndarray shift) except -1:
+        self.n_dense = 0 if shift is None or not len(shift) else self.n_columns
+        return Source.choose_rows(self, picks, shift)
 
     cdef int plan(self, Py_ssize_t n_outputs, bint repeated) except -1:
-        if self.shift:
+        if self.n_dense:
             raise ValueError("a shift would make sparse rows dense")
-        self.n_outputs, self.tile_rows = n_outputs, 128
-        self.weights_stride = 1
-        self.weights_step = 1 if n_outputs == 1 else LANES * ceil_div(n_outputs, LANES)
-        self.weights_size = padded(self.n_columns * self.weights_step)
-        self.row_work = (self.row_values + 8.0) * (3.0 * n_outputs + 24.0)
+        self.plan_weights(n_outputs)
+        self.tile_rows, self.row_work = 128, scattered_work(self.row_values + 8.0, n_outputs)
         return 0
 
     cdef inline Py_ssize_t index(self, const void* indices, Py_ssize_t at) noexcept nogil:
@@ -108,7 +135,7 @@ cdef class SparseSource(Source):
     cdef void add_scores(
         self, Rows rows, double* weights, double* scores, Worker* worker
     ) noexcept nogil:
-        cdef Table table = self.as_weights(weights), out = self.as_scores(scores)
+        cdef Table table = self.scattered_weights(weights), out = self.as_scores(scores)
         cdef Py_ssize_t i
         cdef SparseRow row
         for i in range(rows.count):
@@ -127,7 +154,7 @@ cdef class SparseSource(Source):
     cdef void add_gradient(
         self, Rows rows, double* residual, double* gradient, bint squared, Worker* worker
     ) noexcept nogil:
-        cdef Table factors = self.as_scores(residual), out = self.as_weights(gradient)
+        cdef Table factors = self.as_scores(residual), out = self.scattered_weights(gradient)
         cdef Py_ssize_t i
         cdef SparseRow row
         for i in range(rows.count):
@@ -146,10 +173,27 @@ cdef class SparseSource(Source):
     cdef void copy_rows(self, Rows rows, Table out, Worker* worker) noexcept nogil:
         cdef Py_ssize_t i, j
         cdef SparseRow row
-        for i in range(rows.count):
+        for i in range(rows.count if self.n_dense else 0):
             row = self.row(rows.first + i)
-            for j in range(self.n_columns):
-                out.data[j] = -self.shift[j] if self.shift else 0.0
+            for j in range(self.n_dense):
+                out.data[j] = -self.shift[j]
             for j in range(row.count):
                 out.data[self.index(self.columns, row.start + j)] += row.values[j]
             out.data += out.stride
+
+    cdef void add_scattered_products(
+        self, Rows rows, Lines tile, Products out, Worker* worker
+    ) noexcept nogil:
+        cdef Py_ssize_t i
+        cdef SparseRow row
+        for i in range(rows.count):
+            row = self.row(rows.first + i)
+            if self.long_indices:
+                add_row_products(
+                    <int64_t*>self.columns + row.start, row, row.count, tile.data, tile.length, out
+                )
+            else:
+                add_row_products(
+                    <int32_t*>self.columns + row.start, row, row.count, tile.data, tile.length, out
+                )
+            tile.data += tile.stride

@@ -1,0 +1,208 @@
+# A frame: columns of numbers, each in its own dtype, and then categorical columns as their codes.
+#
+# The numbers are a dense X whose panels are filled a column at a time. The levels of a row are the
+# stored values of a sparse row, all 1. No level is the spare column after the last.
+
+cdef struct Piece:
+    Strided rows
+    Py_ssize_t first  # its first row in the column
+
+
+cdef struct Codes:
+    Strided rows
+    const int32_t* levels  # of each code; the last serves negative codes too
+    size_t last
+
+
+ctypedef fused Code:
+    int8_t
+    int16_t
+    int32_t
+
+
+cdef inline Lookahead along_line(Strided line, Py_ssize_t distance) noexcept nogil:
+    """Prefetch so many values further on: the processor follows only a few columns by itself."""
+    cdef size_t address = <size_t>line.data + distance * line.step
+    return Lookahead(address, ~<size_t>0, LANES * line.item_size, 0, 0, 0, 0)
+
+
+cdef inline void look_up(
+    const Code* data, Codes codes, Py_ssize_t count, int32_t* out, Py_ssize_t stride
+) noexcept nogil:
+    cdef Py_ssize_t i, step = codes.rows.stride // <Py_ssize_t>sizeof(Code)
+    cdef const Py_ssize_t* picks = codes.rows.picks
+    for i in range(count):
+        out[i * stride] = codes.levels[
+            min(<size_t>data[(picks[i] if picks else i) * step], codes.last)
+        ]
+
+
+@cython.final
+cdef class FrameSource(DenseSource):
+    cdef vector[vector[Piece]] columns
+    cdef vector[Codes] codes
+    cdef vector[double] ones
+    cdef vector[Py_ssize_t] ends  # of each categorical column's levels
+
+    cdef int open(self, X) except -1:
+        self.n_rows, self.n_columns = X.shape
+        self.n_dense = len(X.numbers)
+        self.columns.resize(self.n_dense)
+        for j, pieces in enumerate(X.numbers):
+            self.add_pieces(j, pieces)
+        for codes, levels, n_levels in X.categoricals:
+            self.add_codes(codes, levels, n_levels)
+        if self.n_columns != self.n_dense + (self.ends.back() if self.ends.size() else 0):
+            raise ValueError("the columns of the frame do not add up to its shape")
+        self.row_values = self.n_dense + self.codes.size()
+        self.stored = Strided(NULL, self.n_rows, self.n_dense, 8, 0, 8, UNREADABLE, NULL)
+        self.stored_by_column = True
+        return 0
+
+    cdef int add_pieces(self, Py_ssize_t column, pieces) except -1:
+        cdef Piece piece
+        piece.first = 0
+        for values in pieces:
+            piece.rows = rows_of(values)
+            self.columns[column].push_back(piece)
+            piece.first += piece.rows.count
+            self.n_bytes += piece.rows.count * piece.rows.item_size
+        if piece.first != self.n_rows:
+            raise ValueError(f"a column has {piece.first} values for {self.n_rows} rows")
+        return 0
+
+    cdef int add_codes(self, cnp.ndarray values, cnp.ndarray own, Py_ssize_t n_levels) except -1:
+        """own has each code's level within this column, or -1 for none."""
+        cdef Codes codes = Codes(rows_of(values), NULL, len(own) - 1)
+        cdef Strided given = rows_of(own)
+        cdef Py_ssize_t i, first = self.ends.back() if self.ends.size() else 0
+        cdef int32_t level, spare = self.n_columns - self.n_dense
+        if codes.rows.count != self.n_rows or codes.rows.dtype not in (INT8, INT16, INT32):
+            raise TypeError("a categorical column needs a signed code for each row")
+        if given.dtype != INT32 or not given.count:
+            raise TypeError("the levels of the codes must be int32")
+        cdef int32_t* levels = <int32_t*>allocate(self.buffers, 1, given.count)
+        for i in range(given.count):
+            level = (<int32_t*>(given.data + i * given.stride))[0]
+            levels[i] = first + level if 0 <= level < n_levels else spare
+        codes.levels = levels
+        self.codes.push_back(codes)
+        self.ones.push_back(1.0)
+        self.ends.push_back(first + n_levels)
+        self.n_bytes += self.n_rows * codes.rows.item_size
+        return 0
+
+    cdef int choose_rows(self, cnp.ndarray picks, cnp.ndarray shift) except -1:
+        return Source.choose_rows(self, picks, shift)
+
+    cdef int plan(self, Py_ssize_t n_outputs, bint repeated) except -1:
+        DenseSource.plan(self, n_outputs, repeated)
+        self.scratch_size += self.levels_size()
+        self.row_work += scattered_work(self.codes.size(), n_outputs)
+        return 0
+
+    cdef Py_ssize_t levels_size(self) noexcept nogil:
+        return padded(ceil_div(self.tile_rows * self.codes.size(), 2))
+
+    cdef void convert(
+        self, Rows rows, Py_ssize_t column, Py_ssize_t n_columns, Table out, bint transposes,
+        double* spare, Lookahead* ahead,
+    ) noexcept nogil:
+        cdef Table lines = Table(spare, rows.count, 1) if transposes else out
+        cdef Py_ssize_t j
+        for j in range(n_columns):
+            self.read_column(column + j, rows, from_entry(lines, j, 0))
+        if transposes:
+            transpose(as_strided(Lines(spare, n_columns, rows.count, rows.count)), out, ahead)
+
+    cdef void read_column(self, Py_ssize_t column, Rows rows, Table out) noexcept nogil:
+        """Each run of rows that lies in one piece is widened at once."""
+        cdef Table shift = Table(self.shift + column, 1, 0) if self.shift else Table(NULL, 0, 0)
+        cdef Lookahead ahead
+        cdef Py_ssize_t row = rows.first, end = rows.first + rows.count, count
+        cdef Piece piece
+        while row < end:
+            piece = self.piece_of(column, self.picks[row] if self.picks else row)
+            if self.picks:
+                count = 0
+                while row < end and 0 <= self.picks[row] - piece.first < piece.rows.count:
+                    out.data[count] = self.value_of(piece, self.picks[row])
+                    out.data[count] -= shift.data[0] if self.shift else 0.0
+                    row, count = row + 1, count + 1
+            else:
+                count = min(end, piece.first + piece.rows.count) - row
+                piece.rows = flipped(some_lines(piece.rows, row - piece.first, count))
+                ahead = along_line(piece.rows, self.tile_rows)
+                widen_shifted(piece.rows, out, shift, &ahead)
+                row += count
+            out.data += count
+
+    cdef inline double value_of(self, Piece piece, Py_ssize_t row) noexcept nogil:
+        cdef double value
+        widen(some_lines(piece.rows, row - piece.first, 1), &value, 1)
+        return value
+
+    cdef inline Piece piece_of(self, Py_ssize_t column, Py_ssize_t row) noexcept nogil:
+        cdef Piece* pieces = self.columns[column].data()
+        cdef Py_ssize_t middle, low = 0, high = self.columns[column].size()
+        while high - low > 1:
+            middle = (low + high) // 2
+            low, high = (middle, high) if pieces[middle].first <= row else (low, middle)
+        return pieces[low]
+
+    cdef inline int32_t* levels(self, Worker* worker) noexcept nogil:
+        return <int32_t*>(worker.scratch + self.scratch_size - self.levels_size())
+
+    cdef int32_t* read_levels(self, Rows rows, Worker* worker) noexcept nogil:
+        """Row by row, so that sums into one level do not follow each other and wait."""
+        cdef int32_t* out = self.levels(worker)
+        cdef Py_ssize_t j, count = self.codes.size()
+        cdef Codes codes
+        for j in range(count):
+            codes = self.codes[j]
+            codes.rows.picks = self.picks
+            codes.rows = some_lines(codes.rows, rows.first, rows.count)
+            if codes.rows.dtype == INT8:
+                look_up(<const int8_t*>codes.rows.data, codes, rows.count, out + j, count)
+            elif codes.rows.dtype == INT16:
+                look_up(<const int16_t*>codes.rows.data, codes, rows.count, out + j, count)
+            else:
+                look_up(<const int32_t*>codes.rows.data, codes, rows.count, out + j, count)
+        return out
+
+    cdef void add_scores(
+        self, Rows rows, double* weights, double* scores, Worker* worker
+    ) noexcept nogil:
+        DenseSource.add_scores(self, rows, weights, scores, worker)
+        cdef Table table = self.scattered_weights(weights), out = self.as_scores(scores)
+        cdef SparseRow row = SparseRow(self.ones.data(), 0, self.codes.size())
+        cdef int32_t* levels = self.read_levels(rows, worker)
+        cdef Py_ssize_t i, n_outputs = self.n_outputs
+        for i in range(rows.count if row.count else 0):
+            add_row_scores(levels + i * row.count, row, table, out.data + i, out.stride, n_outputs)
+
+    cdef void add_gradient(
+        self, Rows rows, double* residual, double* gradient, bint squared, Worker* worker
+    ) noexcept nogil:
+        DenseSource.add_gradient(self, rows, residual, gradient, squared, worker)
+        cdef Table factors = self.as_scores(residual), out = self.scattered_weights(gradient)
+        cdef SparseRow row = SparseRow(self.ones.data(), 0, self.codes.size())
+        cdef int32_t* levels = self.levels(worker)
+        cdef Py_ssize_t i, n_outputs = self.n_outputs
+        for i in range(rows.count if row.count else 0):
+            add_row_gradient(
+                levels + i * row.count, row, factors.data + i, factors.stride, out, n_outputs, False
+            )
+
+    cdef void add_scattered_products(
+        self, Rows rows, Lines tile, Products out, Worker* worker
+    ) noexcept nogil:
+        cdef SparseRow row = SparseRow(self.ones.data(), 0, self.codes.size())
+        cdef int32_t* levels = self.read_levels(rows, worker)
+        cdef Py_ssize_t i, n_paired = 0
+        while n_paired < row.count and self.ends[n_paired] <= out.width:
+            n_paired += 1
+        for i in range(rows.count):
+            add_row_products(
+                levels + i * row.count, row, n_paired, tile.data + i * tile.stride, tile.length, out
+            )
