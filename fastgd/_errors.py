@@ -2,18 +2,39 @@
 
 import sys
 import warnings
+from typing import Self
 
 import numpy as np
 
-from fastgd._types import Array
+from fastgd._types import Array, Matrix
 
 
 class DivergenceError(ValueError):
     """Fixed-step descent moved away from the optimum: its step is too large for the data."""
 
 
-class BadValueError(ValueError):
-    """An entry is missing or infinite. The parts stay apart so that Dask can correct the row."""
+class ColumnError(ValueError):
+    """A fault in some values. Its arguments are the input's name, the fault, and its position.
+
+    They stay apart so that Dask can correct the row, and an estimator the column, whose label it
+    adds to the position.
+    """
+
+    @property
+    def column(self) -> int | None:
+        name, _, (_, *column) = self.args
+        return column[0] if column and name == "X" else None
+
+    def about(self, column: int, label: object) -> Self:
+        name, fault, (row, *_) = self.args
+        return type(self)(name, fault, (row, column) if label == column else (row, column, label))
+
+    def _named(self) -> str:
+        return "".join(f", named {label!r}" for label in self.args[2][2:])
+
+
+class BadValueError(ColumnError):
+    """An entry is missing or infinite."""
 
     def moved_down(self, n_rows: int) -> "BadValueError":
         name, value, (row, *column) = self.args
@@ -23,17 +44,22 @@ class BadValueError(ValueError):
         name, value, (row, *column) = self.args
         place = f"row {row}" + (f", column {column[0]}" if column else "")
         return (
-            f"{name} contains {value} at {place} (counting from 0). "
+            f"{name} contains {value} at {place} (counting from 0){self._named()}. "
             "Drop or fill in missing and infinite values first."
         )
 
 
-def refuse_non_finite(name: str, values: Array) -> None:
+class UnderflowError(ColumnError):
+    def __str__(self) -> str:
+        return f"The squares of column {self.column} of X underflow{self._named()}. Scale it up."
+
+
+def refuse_non_finite(name: str, values: Matrix) -> None:
     """Raise for the first NaN or infinity. This search runs only once a kernel has met one."""
     if values.dtype.kind == "f" and values.size:
         slab_rows = max(2**20 * len(values) // values.size, 1)
         for first in range(0, len(values), slab_rows):
-            slab = values[first : first + slab_rows]
+            slab = np.asarray(values[first : first + slab_rows])
             if not np.isfinite(slab).all():
                 row, *column = first_position(~np.isfinite(slab))
                 raise BadValueError(
@@ -49,7 +75,7 @@ def spell_non_finite(value: float) -> str:
     return "NaN or a missing value" if np.isnan(value) else "infinity"
 
 
-def overflow_error(names: str, **inputs: Array) -> ValueError:
+def overflow_error(names: str, **inputs: Matrix) -> ValueError:
     """Raise for the input that made a result non-finite; if all are finite, return an error."""
     for name, values in inputs.items():
         refuse_non_finite(name, values)

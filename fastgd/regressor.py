@@ -111,7 +111,7 @@ class Regressor:
         max_iter = as_count(self.max_iter, "max_iter", positive=True)
         columns = frames.column_names(X)
         ddof = int(columns is not None and hasattr(X, "iloc")) if self.normalize else None
-        error = SquaredError(as_data(X, y, None, _as_y, sparse=False), ddof)
+        error = SquaredError(as_data(X, y, None, arrays.as_dense_design, _as_y), ddof)
         theta = np.concatenate([[0.0], _random_weights(self.seed, error.n_columns)])
         costs = descend(error, theta, rate, tol, max_iter, verbose)
 
@@ -144,8 +144,8 @@ class Regressor:
         weights = arrays.as_floats(self.W, "W")
         if not kernels.is_readable(X):
             if is_dask(X):
-                return predict_lazily(copy.deepcopy(self).predict, X)
-            X = arrays.as_numbers(X, "X")
+                return predict_lazily(copy.deepcopy(self).predict, X, self.predict)
+            X = arrays.as_dense(X)
             X = X if X.ndim else X.reshape(1, 1)
         rows = X[None] if X.ndim == 1 else arrays.as_matrix(X)
         arrays.check_width(rows, len(weights), "Regressor")
@@ -159,7 +159,11 @@ class Regressor:
     def score(self, X: UserData, y: UserData) -> np.float64:
         """Return R² of the predictions, as scikit-learn's ``r2_score`` does."""
         self._check_columns(X)
-        return as_data(X, y, None, _as_y, sparse=False, reread=False).total(self._errors).r2()
+        return (
+            as_data(X, y, None, arrays.as_dense_design, _as_y, reread=False)
+            .total(self._errors)
+            .r2()
+        )
 
     def _errors(self, rows: Rows) -> Errors:
         return prediction_errors(rows, self.predict(rows.X.values)[:, None])

@@ -98,19 +98,20 @@ def test_a_hole_in_X_is_found_with_no_steps_or_no_weight():
         (X[:0], r"X has no rows \(shape \(0, 3\)\)"),
         (X[None], r"X must be 2-D.*\(1, 400, 3\)"),
         (X.astype(str), r"X must hold numbers.*\(400, 3\)"),
-        (pd.DataFrame({"a": Y, "b": Y, "town": "Oslo"}), r"X must hold real.*'Oslo'.*\(0, 2\)"),
         (X.astype("datetime64[s]"), "X must hold numbers.*datetime64"),
-        (
-            pd.DataFrame({"a": Y, "b": pd.Timestamp(0), "c": Y}),
-            r"X must hold real.*Timestamp.*\(0, 1\)",
-        ),
         (X + 0j, "Complex data not supported: X"),
         ([[1, 2, 3], [1, 2]], "X must have rows of equal length"),
     ],
-    ids=["empty", "3-D", "text", "text column", "dates", "date column", "complex", "ragged"],
+    ids=["empty", "3-D", "text", "dates", "complex", "ragged"],
 )
 def test_X_of_the_wrong_kind(values, message):
     refused_by(CALLS, ValueError, message, values, Y[: len(values)])
+
+
+@pytest.mark.parametrize(("value", "named"), [("Oslo", "'Oslo'"), (pd.Timestamp(0), "Timestamp")])
+def test_the_drop_in_takes_no_text_or_dates(value, named):
+    names, frame = [*DROP_IN, "Regressor.fit"], pd.DataFrame({"a": Y, "b": value, "c": Y})
+    refused_by(names, ValueError, rf"X must hold real.*{named}.*\(0, 1\)", frame, Y)
 
 
 def test_a_lazy_frame():

@@ -44,7 +44,6 @@ X_FORMS = {
     "mixed frame": lambda X: frame(X).astype({"a": "int8", "b": "Int64", "c": "Float32"}),
     "small mixed frame": lambda X: frame(X).astype({"a": object, "b": "UInt8"}),
     "Arrow-backed frame": lambda X: frame(X).astype("double[pyarrow]"),
-    "categorical column": lambda X: frame(X).astype({"a": "category"}),
     "shuffled index": lambda X: frame(X).set_axis(np.arange(len(X))[::-1]),
     "polars": lambda X: pl.DataFrame(X).cast({"column_0": pl.Int16}),
     "Arrow table": lambda X: pa.table(dict(zip("abc", X.T, strict=True))),
@@ -83,6 +82,12 @@ def test_forms_of_X(form, clean):
     for name, call in CALLS.items():
         assert_same(call(values, Y), clean[name], name)
     assert_array_equal(np.asarray(values, float), X)
+
+
+def test_categories_that_are_numbers_stay_so_for_the_drop_in_and_a_model_of_numbers(clean):
+    values = frame(X).astype({"a": "category"})
+    for name in CALLS.keys() - {"LogisticRegression.fit", "Ridge.fit", "LinearRegression.fit"}:
+        assert_same(CALLS[name](values, Y), clean[name], name)
 
 
 @pytest.mark.parametrize("form", Y_FORMS)

@@ -31,6 +31,7 @@ class OnDask(NamedTuple):
     scheduler: Any
     shape: tuple[int, int]
     steps: tuple[Step, ...] = ()
+    levels: tuple[int, ...] = ()
 
     @property
     def in_memory(self) -> None:
@@ -189,9 +190,11 @@ class _Predictor(NamedTuple):
         return self.of_block(partition, (partition_info["number"],))
 
 
-def map_rows(method: Callable[[UserData], Array], X: UserData) -> Any:
+def map_rows(
+    method: Callable[[UserData], Array], X: UserData, on_zeros: Callable[[Array], Array]
+) -> Any:
     """A lazy array of method's result for each chunk of rows."""
-    no_rows = method(np.zeros((1, _count_columns(X))))[:0]
+    no_rows = on_zeros(np.zeros((1, _count_columns(X))))[:0]
     if not isinstance(X, dask.array.Array):
         predictor = _Predictor(method, no_rows, (math.nan,))
         return X.map_partitions(predictor.of_partition, meta=no_rows)

@@ -14,6 +14,7 @@ from fastgd._kernels import kernels
 from fastgd._types import Array, Floats, Matrix
 
 Index: TypeAlias = slice | Array
+SCATTER_WORK = 30.0  # of a value that is read or added at an index
 
 
 class Work(NamedTuple):
@@ -22,6 +23,10 @@ class Work(NamedTuple):
     reading: float  # of a fused pass, whatever its outputs
     output: float  # of each output in it
     gram: float
+
+    @classmethod
+    def of_dense(cls, m: int, n: int) -> "Work":
+        return cls(8.0 * m * (n + 16), 2.0 * m * (n + 16), m * (n + 1) * (n / 2 + 60))
 
     def of_pass(self, n_outputs: int) -> float:
         return self.reading + n_outputs * self.output
@@ -44,13 +49,13 @@ class Design(ABC):
     def n_stored(self) -> int:
         return int(self.values.size)
 
+    @property
+    def levels(self) -> tuple[int, ...]:
+        """The last columns are the indicators of categorical columns with so many levels."""
+        return ()
+
     @abstractmethod
     def work(self) -> Work: ...
-
-    def _gram_work(self) -> float:
-        """The kernel makes each tile dense, however X is stored."""
-        m, n = self.shape
-        return m * (n + 1) * (n / 2 + 60)
 
     @abstractmethod
     def shifted(self, shift: Floats) -> "Design":
@@ -71,6 +76,14 @@ class Design(ABC):
     def by_column(self) -> "Design":
         """The same matrix, stored so that blocks of whole columns are quick to take."""
         return self
+
+    def filled_columns(self) -> Array | None:
+        """Which columns have stored values, if the others can be left out."""
+        return None
+
+    def with_columns(self, columns: Array) -> "Design":
+        """Without the other columns, which are empty."""
+        raise NotImplementedError
 
     def take(self, rows: Index) -> "Design":
         """Those rows, without a copy of their values."""
@@ -105,15 +118,14 @@ class Design(ABC):
 
 class Dense(Design):
     def work(self) -> Work:
-        m, n = self.shape
-        return Work(8.0 * m * (n + 16), 2.0 * m * (n + 16), self._gram_work())
+        return Work.of_dense(*self.shape)
 
     def shifted(self, shift: Floats) -> Design:
-        return Dense(self.values, shift) if shift.any() else self
+        return type(self)(self.values, shift) if shift.any() else self
 
     def take(self, rows: Index) -> Design:
         if isinstance(rows, slice) and self.picks is None:  # a view is read faster than picks
-            return Dense(self.values[rows], self.shift)
+            return type(self)(self.values[rows], self.shift)
         return super().take(rows)
 
     def block(self, rows: Index = slice(None), columns: Index = slice(None)) -> Array:
@@ -122,7 +134,7 @@ class Dense(Design):
 
     def typical_row(self) -> Floats:
         count = 9 if self.shape[1] < 10_000 else 3  # sorting more would rival a pass over wide X
-        few = np.sort(self.values[:: -(-self.shape[0] // count)], axis=0)
+        few = np.sort(self.values[:: -(-self.shape[0] // count), :], axis=0)
         median: Floats = few[len(few) // 2].astype(np.float64)
         return median
 
@@ -135,14 +147,37 @@ class Sparse(Design):
 
     def work(self) -> Work:
         values = self.n_stored + 16.0 * self.shape[0]
-        return Work(40 * values, 3 * values, self._gram_work())
+        gram = min(self._scattered_gram_work(), Work.of_dense(*self.shape).gram)
+        return Work(40 * values, 3 * values, gram)
+
+    def _scattered_gram_work(self) -> float:
+        in_row = self.n_stored / self.values.shape[0] + 3
+        return float(SCATTER_WORK * self.shape[0] * in_row**2 / 2)
+
+    def gram(self, origin: Floats, **options: Any) -> tuple[Floats, Floats]:
+        """From the stored values, centred by algebra; unless dense tiles are quicker."""
+        if self._scattered_gram_work() >= Work.of_dense(*self.shape).gram:
+            return super().gram(origin, **options)
+        n = self.shape[1]
+        gram, raw = super().gram(origin[n:], **options)
+        if not origin[:n].any():
+            return gram, raw
+        centre = np.concatenate([[0.0], origin[:n], np.zeros(len(origin) - n)])
+        sums = gram[:, 0] - gram[0, 0] / 2 * centre
+        squares = raw - 2 * centre * sums
+        if (far := centre * (squares < raw / 1000)).any():  # over three digits would cancel
+            return self.shifted(far[1 : n + 1]).gram(origin - far[1:], **options)
+        gram -= np.outer(centre, sums[: n + 1])
+        gram -= np.outer(sums, centre[: n + 1])
+        return gram, squares
 
     def shifted(self, shift: Floats) -> Design:
         """Only columns that are full already get a shift, so the result stays sparse."""
         if not shift.any():
             return self
         csr = type(self.values)
-        return Sparse(self.values - csr(np.ones((self.shape[0], 1))) @ csr(shift[None]))
+        ones = csr(np.ones((self.values.shape[0], 1)))
+        return Sparse(self.values - ones @ csr(shift[None]), picks=self.picks)
 
     def block(self, rows: Index = slice(None), columns: Index = slice(None)) -> Array:
         block: Array = self.values[rows, columns].toarray()
@@ -159,3 +194,14 @@ class Sparse(Design):
 
     def by_column(self) -> Design:
         return Sparse(self.values.tocsc())
+
+    def filled_columns(self) -> Array:
+        is_filled = np.zeros(self.shape[1], bool)
+        is_filled[self.values.indices] = True
+        return is_filled
+
+    def with_columns(self, columns: Array) -> Design:
+        X = self.values
+        numbers = np.zeros(self.shape[1], X.indices.dtype)
+        numbers[columns] = np.arange(len(columns))
+        return Sparse(type(X)((X.data, numbers[X.indices], X.indptr), (X.shape[0], len(columns))))

@@ -67,6 +67,12 @@ class Data(Protocol):
     def shape(self) -> tuple[int, int]:
         """That of the whole X."""
 
+    @property
+    def levels(self) -> tuple[int, ...]:
+        """Those of its Design."""
+
+    def _replace(self, *, shape: tuple[int, int], levels: tuple[int, ...]) -> "Data": ...
+
     def map(self, function: Callable[..., Any], *arguments: Any) -> "Data":
         """The data whose parts are function(part, *arguments)."""
 
@@ -77,9 +83,10 @@ class Data(Protocol):
 class InMemory(NamedTuple):
     in_memory: Any
     shape: tuple[int, int]
+    levels: tuple[int, ...] = ()
 
     def map(self, function: Callable[..., Any], *arguments: Any) -> "InMemory":
-        return InMemory(function(self.in_memory, *arguments), self.shape)
+        return InMemory(function(self.in_memory, *arguments), self.shape, self.levels)
 
     def total(self, function: Callable[..., Sum], *arguments: Any) -> Sum:
         return function(self.in_memory, *arguments)

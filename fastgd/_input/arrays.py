@@ -4,7 +4,6 @@ X is not searched for NaN here: the kernels meet it anyway, and a separate pass 
 time of a call. Some phrases in the messages are those that scikit-learn's estimator checks expect.
 """
 
-import datetime
 import numbers
 import sys
 from typing import Any
@@ -12,8 +11,12 @@ from typing import Any
 import numpy as np
 
 from fastgd._data.design import Dense, Design, Sparse
+from fastgd._data.frame import Frame
 from fastgd._data.rows import is_dask
 from fastgd._errors import BadValueError, first_position, no_rows_error, refuse_non_finite
+from fastgd._input import frames
+from fastgd._input.series import DATES, is_missing
+from fastgd._input.table import Table
 from fastgd._kernels import kernels
 from fastgd._types import Array, Floats, Matrix, UserData
 
@@ -22,10 +25,6 @@ _FLOAT64 = np.dtype(np.float64)
 
 def is_sparse(values: UserData) -> bool:
     return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(values)
-
-
-def is_pandas_frame(values: UserData) -> bool:
-    return "pandas" in sys.modules and isinstance(values, sys.modules["pandas"].DataFrame)
 
 
 def as_array(values: UserData, name: str) -> Array:
@@ -42,14 +41,14 @@ def as_array(values: UserData, name: str) -> Array:
         raise BadValueError(name, "a masked entry", first_position(np.ma.getmaskarray(values)))
     if values is None:
         raise ValueError(f"This call requires {name} to be passed, but the target {name} is None.")
-    if is_pandas_frame(values) and values.size > 1000:
+    if frames.is_pandas_frame(values) and values.size > 1000:
         # numpy would box each value of a frame that mixes bool or nullable columns with others.
         dtypes = set(values.dtypes)
         plain = len(dtypes) == 1 and isinstance(next(iter(dtypes)), np.dtype)
         if not plain and all(dtype.kind in "biuf" for dtype in dtypes):
             values = values.to_numpy(np.float64, na_value=np.nan)
     try:
-        return np.asarray(values)
+        return np.asarray(frames.without_arrow_dictionaries(values))
     except ValueError as error:
         raise ValueError(f"{name} must have rows of equal length: {error}") from None
 
@@ -75,19 +74,13 @@ def as_numbers(values: UserData, name: str) -> Array:
     )
 
 
-def is_missing(value: object) -> bool:
-    missing_types = ("NoneType", "NAType", "NaTType", "MaskedConstant")
-    return type(value).__name__ in missing_types or value != value
-
-
 def _unbox(boxed: Array, name: str) -> Floats:
     kinds = set(map(type, boxed.flat))
     if not boxed.ndim and not isinstance(boxed.item(), numbers.Number):
         raise TypeError(
             f"{name} must be an array or a frame in memory, not a {kinds.pop().__name__}."
         )
-    dates = (datetime.date, datetime.timedelta, np.datetime64, np.timedelta64)
-    refused = (str, bytes, complex, np.complexfloating, *dates)
+    refused = (str, bytes, complex, np.complexfloating, *DATES)
     if any(issubclass(kind, refused) for kind in kinds):
         at = first_position(np.vectorize(lambda value: isinstance(value, refused))(boxed))
         raise ValueError(
@@ -107,18 +100,56 @@ def as_floats(values: UserData, name: str) -> Floats:
     return array if array.dtype is _FLOAT64 else array.astype(np.float64, copy=False)
 
 
-def as_matrix(X: UserData) -> Array:
-    """X as a dense 2-D array with rows."""
-    matrix = as_numbers(X, "X")
+def as_dense(X: UserData) -> Matrix:
+    """X as an array, or as the Columns of a large frame of numbers."""
+    if kernels.is_readable(X):
+        return X
+    columns = frames.in_place(X)
+    return as_numbers(X, "X") if columns is None else columns
+
+
+def as_matrix(X: UserData) -> Matrix:
+    """The same, if it is 2-D and has rows."""
+    matrix = as_dense(X)
     _check_shape(matrix.shape)
     return matrix
 
 
-def as_design(X: UserData, *, sparse: bool = True) -> Design:
-    if sparse and is_sparse(X):
+def as_dense_design(X: UserData) -> Design:
+    if isinstance(X, Design):
+        return X
+    matrix = as_matrix(X)
+    return Dense(matrix) if isinstance(matrix, np.ndarray) else Frame(matrix)
+
+
+def is_plain(X: UserData) -> bool:
+    """Whether each column of X is one of the design matrix, whatever its rows hold."""
+    return frames.holds_plain_numbers(X) if frames.is_frame(X) else not is_sparse(X)
+
+
+def as_design(X: UserData) -> Design | Table:
+    """X for the estimators. A frame that holds more than plain numbers is yet to be encoded."""
+    if type(X) is np.ndarray:
+        return as_dense_design(X)
+    if is_sparse(X):
         _check_shape(X.shape)
         return Sparse(_as_csr(X))
-    return Dense(as_matrix(X))
+    return as_table(X) if isinstance(X, Table) or not is_plain(X) else as_dense_design(X)
+
+
+def as_table(X: UserData) -> Table:
+    """X column by column, whatever they hold."""
+    if isinstance(X, Design):
+        X = X.block()
+    if frames.is_frame(X):
+        X = frames.read(X)
+    if isinstance(X, Table):
+        _check_shape(X.shape)
+        return X
+    # In a list of rows, numpy would turn the numbers into text.
+    array = np.array(X, dtype=object) if isinstance(X, list | tuple) else as_array(X, "X")
+    _check_shape(array.shape)
+    return Table.of(list(array.T), list(range(array.shape[1])), len(array))
 
 
 def _check_shape(shape: tuple[int, ...]) -> None:
@@ -220,7 +251,7 @@ def as_theta(theta: UserData, n_columns: int, *, many: bool = False) -> Floats:
     )
 
 
-def check_width(X: Array | Design, n_fitted: int, model: str) -> None:
+def check_width(X: Array | Design | Table, n_fitted: int, model: str) -> None:
     if X.shape[1] != n_fitted:
         raise ValueError(
             f"X has {X.shape[1]} features, but {model} is expecting {n_fitted} features as input."

@@ -7,22 +7,24 @@ from typing import Any
 import numpy as np
 
 from fastgd._data.rows import Data, InMemory, Rows, is_dask
-from fastgd._input.arrays import as_array, as_design, as_row_weights
+from fastgd._input.arrays import as_array, as_row_weights
+from fastgd._input.frames import warn_of_other_order
 from fastgd._types import Array, UserData
 
+DesignCheck = Callable[[UserData], Any]
 TargetCheck = Callable[[UserData, int], Array]
 
 
 def _checked_rows(
-    as_y: TargetCheck, sparse: bool, X: UserData, y: UserData, weights: UserData = None
+    as_X: DesignCheck, as_y: TargetCheck, X: UserData, y: UserData, weights: UserData = None
 ) -> Rows:
-    X = as_design(X, sparse=sparse)
+    X = as_X(X)
     return Rows(X, as_y(y, X.shape[0]), as_row_weights(weights, X.shape[0]))
 
 
-def _as_block(sparse: bool, name: str, block: UserData) -> Any:
+def _as_block(as_X: DesignCheck, name: str, block: UserData) -> Any:
     if name == "X":
-        return as_design(block, sparse=sparse).values if block.shape[0] else block
+        return as_X(block) if block.shape[0] else block
     return as_array(block, name)
 
 
@@ -30,30 +32,33 @@ def as_data(
     X: UserData,
     y: UserData,
     sample_weight: UserData,
+    as_X: DesignCheck,
     as_y: TargetCheck,
     *,
-    sparse: bool,
     reread: bool = True,
 ) -> Data:
     """The rows to fit or score. With reread, a cluster keeps its chunks for more passes."""
     if not is_dask(X):
         y = y.compute() if is_dask(y) else y
-        weights = sample_weight.compute() if is_dask(sample_weight) else sample_weight
-        rows = _checked_rows(as_y, sparse, X, y, weights)
+        sample_weight = sample_weight.compute() if is_dask(sample_weight) else sample_weight
+        rows = _checked_rows(as_X, as_y, X, y, sample_weight)
+        warn_of_other_order(X, y=y, sample_weight=sample_weight)
         return InMemory(rows, rows.X.shape)
     from fastgd._data.dask import from_collections
 
     inputs = {"X": X, "y": y if is_dask(y) else np.atleast_1d(as_array(y, "y"))}
-    check = functools.partial(_checked_rows, as_y, sparse)
+    check = functools.partial(_checked_rows, as_X, as_y)
     if np.isscalar(sample_weight):
         check = functools.partial(check, weights=sample_weight)
     elif sample_weight is not None:
         inputs["sample_weight"] = sample_weight
-    return from_collections(inputs, functools.partial(_as_block, sparse), check, reread=reread)
+    return from_collections(inputs, functools.partial(_as_block, as_X), check, reread=reread)
 
 
-def predict_lazily(method: Callable[[UserData], Array], X: UserData) -> Any:
-    """A Dask array of method's results on the chunks of X."""
+def predict_lazily(
+    method: Callable[[UserData], Array], X: UserData, on_zeros: Callable[[Array], Array]
+) -> Any:
+    """A Dask array of method's results on the chunks of X. on_zeros shows their shape and dtype."""
     from fastgd._data.dask import map_rows
 
-    return map_rows(method, X)
+    return map_rows(method, X, on_zeros)

@@ -5,7 +5,8 @@ import numbers
 import numpy as np
 
 from fastgd._errors import BadValueError, refuse_non_finite
-from fastgd._input.arrays import as_array, is_missing, one_per_row
+from fastgd._input.arrays import as_array, one_per_row
+from fastgd._input.series import is_missing
 from fastgd._kernels import kernels
 from fastgd._types import Array, UserData
 

@@ -12,8 +12,11 @@ import numpy as np
 
 from fastgd._data.design import Dense
 from fastgd._data.rows import Rows
+from fastgd._errors import UnderflowError
 from fastgd._kernels import kernels
 from fastgd._types import EPSILON, TINY, Array, Floats
+
+_ALL_ROWS = 1e-11  # the share of the weight that is lost in the rounding of a long sum
 
 
 class Moments(NamedTuple):
@@ -46,7 +49,7 @@ class Moments(NamedTuple):
         """Raise for a column so tiny that it would pass for constant, as its squares vanish."""
         if self.squares.min(initial=1.0) < TINY:
             for column in np.flatnonzero((self.squares < TINY) & (self.correction != 0.0))[:1]:
-                raise ValueError(f"The squares of column {column} of X underflow. Scale it up.")
+                raise UnderflowError("X", "tiny values", (0, int(column)))
 
     def split(self, n_columns: int) -> tuple["Moments", "Moments"]:
         """Those of the first columns and those of the others, without the products."""
@@ -86,6 +89,8 @@ def _centred(
 
 
 def _about_good_origin(rows: Rows, origin: Floats, measure: Callable[[Floats], Moments]) -> Moments:
+    n_columns = rows.X.shape[1]
+    levels = slice(n_columns - sum(rows.X.levels), n_columns)
     for _ in range(4):
         with np.errstate(all="ignore"):
             moments = measure(origin)
@@ -93,6 +98,11 @@ def _about_good_origin(rows: Rows, origin: Floats, measure: Callable[[Floats], M
                 raise rows.overflow_error()
             # Outliers or rows of no weight can mislead the median. Allow three digits to cancel.
             far = moments.correction**2 * (moments.weight / 1000) > moments.squares
+        # Levels cannot be shifted. One that all rows have is left with the rounding of the sums.
+        far[levels] = False
+        moments.squares[levels] *= (
+            moments.squares[levels] > _ALL_ROWS * moments.weight * moments.mean[levels]
+        )
         if not far.any():
             break
         origin = np.where(far, moments.mean, origin)

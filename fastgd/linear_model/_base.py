@@ -1,55 +1,123 @@
-"""What the estimators share: feature names, and prediction in memory or on Dask."""
+"""What the estimators share: encoding, feature names, and prediction in memory or on Dask."""
 
-import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
 from fastgd._data.design import Design
-from fastgd._data.rows import Data, is_dask
+from fastgd._data.rows import Data, Sum, is_dask
 from fastgd._errors import not_fitted_error
-from fastgd._input import arrays
+from fastgd._input import arrays, frames
+from fastgd._input.encoding import Encoding
 from fastgd._input.ingest import TargetCheck, as_data, predict_lazily
+from fastgd._input.levels import Contents, contents
 from fastgd._input.parameters import require_one_of
 from fastgd._types import Array, Floats, UserData
 
+_OF_FRAMES = ("feature_names_in_", "_labels", "_categories", "_on_unseen")
+
 
 def _header(X: UserData) -> UserData:
-    """Something with the columns of X that scikit-learn can look at without computing X."""
-    return X._meta if is_dask(X) and hasattr(X, "columns") else X
+    """Something with the columns and dtypes of X that can be looked at without computing X."""
+    return X._meta if is_dask(X) else X
+
+
+class Training(NamedTuple):
+    data: Data
+    encoding: Encoding
+    precision: Floats  # of each column of the design matrix
+    attributes: dict[str, Any]  # that describe the columns, to set once the fit succeeds
 
 
 class LinearModel(BaseEstimator):  # type: ignore[misc]
     coef_: Any
     intercept_: Any
     n_features_in_: int
+    # A fit on a frame stores these where it needs them.
+    _labels: list[Any] | None = None  # of the columns, if they are not feature_names_in_
+    _categories: dict[int, Array] | None = None  # by position
+    _on_unseen = "raise"
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
 
-    def _training_data(
-        self, X: UserData, y: UserData, sample_weight: UserData, as_y: TargetCheck
-    ) -> tuple[Data, dict[str, Any]]:
-        """The data, and the attributes that describe its columns, to set once the fit succeeds."""
+    @property
+    def categories_(self) -> dict[Any, Array]:
+        """The levels of each categorical column, by its label."""
+        encoding = self._encoding()
+        return {encoding.label_of(j): levels for j, levels in encoding.categories.items()}
+
+    @property
+    def coef_names_(self) -> Array:
+        """What each coefficient belongs to, such as "distance" or "carrier[UA]"."""
+        return np.array(self._encoding().coef_names(), dtype=object)
+
+    def _encoding(self) -> Encoding:
+        if not hasattr(self, "coef_"):
+            raise not_fitted_error(self)
+        labels = self._labels or list(getattr(self, "feature_names_in_", ())) or None
+        if self._categories:
+            return Encoding(
+                self.n_features_in_, labels, self._categories, on_unseen=self._on_unseen
+            )
+        return Encoding(np.shape(self.coef_)[-1], labels, {})
+
+    def _training(
+        self,
+        X: UserData,
+        y: UserData,
+        sample_weight: UserData,
+        as_y: TargetCheck,
+        *,
+        is_penalised: bool,
+    ) -> Training:
         require_one_of(self, fit_intercept=(True, False))
-        data = as_data(X, y, sample_weight, as_y, sparse=True)
-        n_rows, n_columns = data.shape
-        if not n_columns:
+        header, labels, notes = _header(X), frames.column_names(X), BaseEstimator()
+        data = as_data(X, y, sample_weight, arrays.as_design, as_y)
+        n_rows, n_features = data.shape
+        if not n_features:
             raise ValueError(
                 f"X has 0 feature(s) (shape={(n_rows, 0)}) while a minimum of 1 is required."
             )
-        notes = BaseEstimator()
-        if hasattr(X, "columns"):
-            validate_data(notes, _header(X), skip_check_array=True)
-        return data, {**vars(notes), "n_features_in_": n_columns}
+        if labels is not None:
+            validate_data(notes, header, skip_check_array=True)
+        found = Contents({}) if arrays.is_plain(header) else data.total(contents)
+        encoding = Encoding.of(
+            found, n_features, labels, is_penalised=is_penalised, fit_intercept=self.fit_intercept
+        )
+        attributes = {**vars(notes), "n_features_in_": n_features}
+        if labels is not None and "feature_names_in_" not in attributes:
+            attributes["_labels"] = labels
+        if encoding.categories:
+            on_unseen = "warn" if is_penalised else "raise"
+            attributes |= {"_categories": encoding.categories, "_on_unseen": on_unseen}
+        precision = encoding.precision(frames.precision_of(X, n_features))
+        data = data.map(encoding.training_rows)
+        data = data._replace(shape=(n_rows, len(precision)), levels=encoding.levels)
+        return Training(data, encoding, precision, attributes)
+
+    def _scored(
+        self,
+        X: UserData,
+        y: UserData,
+        sample_weight: UserData,
+        as_y: TargetCheck,
+        function: Callable[..., Sum],
+        *arguments: Any,
+    ) -> Sum:
+        """The total of a function over the rows, which are not encoded yet."""
+        data = as_data(X, y, sample_weight, arrays.as_design, as_y, reread=False)
+        with Encoding(data.shape[1], frames.column_names(X), {}).naming_columns():
+            return data.total(function, *arguments)
 
     def _store(self, attributes: dict[str, Any]) -> None:
-        self.__dict__.pop("feature_names_in_", None)
+        for name in _OF_FRAMES:
+            self.__dict__.pop(name, None)
         self.__dict__.update(attributes)
 
     def _theta_for(self, X: UserData) -> Floats:
@@ -57,10 +125,12 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
         theta = self._theta()
         if hasattr(X, "columns") or hasattr(self, "feature_names_in_"):
             validate_data(self, _header(X), reset=False, skip_check_array=True)
+        if self._labels is not None:
+            frames.refuse_reordered(frames.column_names(X), self._labels)
         return theta
 
     def _theta(self) -> Floats:
-        """The kernels' (n + 1) x k weights, from attributes that users may have assigned."""
+        """The (n + 1) x k weights, from attributes that users may have assigned."""
         if not hasattr(self, "coef_"):
             raise not_fitted_error(self)
         coef = np.atleast_2d(self.coef_.toarray() if arrays.is_sparse(self.coef_) else self.coef_)
@@ -71,16 +141,38 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
     def _predictor(
         self, theta: Floats, link: int, finish: Callable[[Floats], Array] | None = None
     ) -> Callable[[UserData], Array]:
-        """A function of X that holds no reference to the model, so later fits cannot change it."""
-        return functools.partial(_predict, type(self).__name__, theta, link, finish)
+        encoding = self._encoding() if self._categories else None
+        return _Predictor(type(self).__name__, theta, link, finish, encoding).predict
 
 
-def _predict(
-    model: str, theta: Floats, link: int, finish: Callable[[Floats], Array] | None, X: UserData
-) -> Any:
-    if is_dask(X):
-        return predict_lazily(functools.partial(_predict, model, theta, link, finish), X)
-    X = X if isinstance(X, Design) else arrays.as_design(X)
-    arrays.check_width(X, len(theta) - 1, model)
-    result = X.predict(theta, link)
-    return result if finish is None else finish(result)
+class _Predictor(NamedTuple):
+    """It holds no reference to the model, so later fits cannot change it."""
+
+    model: str
+    theta: Floats
+    link: int
+    finish: Callable[[Floats], Array] | None
+    encoding: Encoding | None  # if there are categorical columns
+
+    def predict(self, X: UserData) -> Any:
+        if is_dask(X):
+            return predict_lazily(self.predict, X, self._on_zeros)
+        design = arrays.as_table(X) if self.encoding else arrays.as_design(X)
+        self._check_width(design)
+        if isinstance(design, Design) and not hasattr(X, "columns"):
+            return self._finished(design.predict(self.theta, self.link))
+        encoding = self.encoding or Encoding(design.shape[1], frames.column_names(X), {})
+        with encoding.naming_columns():
+            theta = encoding.to_design(self.theta)
+            return self._finished(encoding.design(design).predict(theta, self.link))
+
+    def _on_zeros(self, zeros: Array) -> Array:
+        self._check_width(zeros)
+        return self._finished(np.zeros((1, self.theta.shape[1])))
+
+    def _check_width(self, X: Any) -> None:
+        n_fitted = self.encoding.n_features if self.encoding else len(self.theta) - 1
+        arrays.check_width(X, n_fitted, self.model)
+
+    def _finished(self, result: Floats) -> Array:
+        return result if self.finish is None else self.finish(result)

@@ -64,13 +64,13 @@ class Monitor:
         return False
 
 
-def warn_of(fit: Fit, name: str, columns: list[Any] | None, *, is_penalised: bool) -> None:
+def warn_of(fit: Fit, name: str, name_of: Callable[[int], str], *, is_penalised: bool) -> None:
     """Warn unless the fit converged, or a callback stopped it."""
     status, _, separating = fit.verdict
     prefix = f"{name}: " if name else ""
     if separating is not None:
         warn_unconverged(
-            f"{prefix}Some rows can be separated by {_named(separating[1:], columns)}: their "
+            f"{prefix}Some rows can be separated by {_named(separating[1:], name_of)}: their "
             "classes are predicted with certainty, so without a penalty no optimum exists, or none "
             "that the data pin down. The fit stopped at finite coefficients. Use a finite C, or "
             "drop or merge those columns."
@@ -90,9 +90,9 @@ def warn_of(fit: Fit, name: str, columns: list[Any] | None, *, is_penalised: boo
         )
 
 
-def _named(shares: Floats, columns: list[Any] | None) -> str:
+def _named(shares: Floats, name_of: Callable[[int], str]) -> str:
     """The columns with at least a tenth of the largest share."""
     order = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares >= shares.max() / 10)]
-    names = [repr(columns[j]) if columns else str(j) for j in order[:_MOST_NAMED]]
+    names = list(map(name_of, order[:_MOST_NAMED]))
     more = f" and {len(order) - len(names)} more" * (len(order) > len(names))
     return f"column{'s' * (len(order) > 1)} {', '.join(names)}{more}"

@@ -8,8 +8,7 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from fastgd._data.rows import Rows
 from fastgd._errors import warn_unconverged
-from fastgd._input import arrays, frames
-from fastgd._input.ingest import as_data
+from fastgd._input import arrays
 from fastgd._input.parameters import as_amount, as_count, require_one_of
 from fastgd._kernels import kernels
 from fastgd._solvers.least_squares import solve
@@ -35,12 +34,19 @@ class _LeastSquares(MultiOutputMixin, RegressorMixin, LinearModel):  # type: ign
     ) -> tuple[Solution, dict[str, Any]]:
         require_one_of(self, positive=(False,))
         y = y if hasattr(y, "ndim") else arrays.as_array(y, "y")
-        data, attributes = self._training_data(X, y, weights, arrays.as_target_columns)
-        precision, fit_intercept = frames.precision_of(X, data.shape[1]), bool(self.fit_intercept)
-        solution = solve(data, alphas, precision, fit_intercept=fit_intercept, max_iter=max_iter)
+        data, encoding, precision, attributes = self._training(
+            X, y, weights, arrays.as_target_columns, is_penalised=bool(alphas.any())
+        )
+        with encoding.naming_columns():
+            solution = solve(
+                data, alphas, precision, fit_intercept=bool(self.fit_intercept), max_iter=max_iter
+            )
+        if solution.spectrum:
+            length = min(data.shape[0], encoding.n_coefs)
+            solution = solution._replace(spectrum=solution.spectrum._replace(length=length))
         if not solution.converged:
             warn_unconverged(_UNCHECKED if solution.n_iter is None else _UNCONVERGED)
-        coef, intercept = solution.coef.T.copy(), solution.intercept
+        coef, intercept = encoding.to_coef(solution.coef), solution.intercept
         if y.ndim == 1:
             coef, intercept = coef[0], intercept[0]
         attributes |= {"coef_": coef, "intercept_": intercept if self.fit_intercept else 0.0}
@@ -55,8 +61,9 @@ class _LeastSquares(MultiOutputMixin, RegressorMixin, LinearModel):  # type: ign
     def score(self, X: UserData, y: UserData, sample_weight: UserData = None) -> float:
         """Return R², averaged over the targets, as scikit-learn's ``r2_score`` does."""
         predict = self._predictor(self._theta_for(X), kernels.IDENTITY)
-        data = as_data(X, y, sample_weight, arrays.as_target_columns, sparse=True, reread=False)
-        return float(data.total(_errors, predict).r2())
+        return float(
+            self._scored(X, y, sample_weight, arrays.as_target_columns, _errors, predict).r2()
+        )
 
 
 def _errors(rows: Rows, predict: Callable[[UserData], Floats]) -> Errors:

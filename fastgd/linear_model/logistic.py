@@ -12,8 +12,8 @@ from sklearn.callback import CallbackSupportMixin, with_callbacks
 
 from fastgd._data.rows import Added, Rows
 from fastgd._errors import no_weight_error, refuse_non_finite, warn_caller, warn_of_column_y
-from fastgd._input import arrays, frames
-from fastgd._input.ingest import as_data
+from fastgd._input import arrays
+from fastgd._input.encoding import Encoding
 from fastgd._input.labels import as_labels, find_classes, refuse_identifiers, refuse_measurements
 from fastgd._input.parameters import as_amount, as_count, require_one_of
 from fastgd._kernels import kernels
@@ -139,12 +139,15 @@ class LogisticRegression(CallbackSupportMixin, ClassifierMixin, LinearModel):  #
         require_one_of(self, **_OPTIONS)
         strength = self._penalty_strength()
         tol, max_iter = as_amount(self.tol, "tol"), as_count(self.max_iter, "max_iter")
-        data, attributes = self._training_data(X, y, sample_weight, _labels_to_fit)
+        data, encoding, precision, attributes = self._training(
+            X, y, sample_weight, _labels_to_fit, is_penalised=bool(strength)
+        )
         n_columns = data.shape[1]
         intercept, penalty = self._intercept_and_penalty(n_columns, strength)
         data = data.map(number_rows)
-        found = data.total(census)
-        _check_census(found, strength)
+        with encoding.naming_columns():
+            found = data.total(census)
+            _check_census(found, strength)
         multi_class = self.multi_class
         plan = Plan(
             found,
@@ -158,15 +161,19 @@ class LogisticRegression(CallbackSupportMixin, ClassifierMixin, LinearModel):  #
             "_one_vs_rest": plan.one_vs_rest,
         }
         theta = np.zeros((n_columns + 1, plan.n_outputs), order="F")
-        start = self._warm_theta(attributes, theta.shape)
+        start = self._warm_theta(attributes, encoding, plan.n_outputs)
 
         def fitted() -> dict[str, Any]:
             whole = plan.with_absent_classes(theta)
-            return {**attributes, "coef_": whole[1:].T.copy(), "intercept_": whole[0].copy()}
+            return {
+                **attributes,
+                "coef_": encoding.to_coef(whole[1:]),
+                "intercept_": whole[0].copy(),
+            }
 
         reporter = Reporter(self, X, y, sample_weight, len(plan.tasks) * max_iter, fitted)
         n_iter = np.zeros(plan.n_outputs if plan.one_vs_rest else 1, np.int32)
-        precision, curves = frames.precision_of(X, n_columns), []
+        curves = []
         for task in plan.tasks:
             problem = task.problem(data, found, intercept, precision)
             name = f"Class {found.classes[task.outputs[0]]}" if plan.one_vs_rest else ""
@@ -175,7 +182,7 @@ class LogisticRegression(CallbackSupportMixin, ClassifierMixin, LinearModel):  #
             solution = solve(
                 problem, penalty, own_start, tol=tol, max_iter=max_iter, monitor=monitor
             )
-            warn_of(solution, name, frames.column_names(X), is_penalised=bool(strength))
+            warn_of(solution, name, encoding.name_of, is_penalised=bool(strength))
             n_iter[task.outputs[0] * plan.one_vs_rest] = solution.n_iter
             curves.append(monitor.costs)
 
@@ -202,7 +209,9 @@ class LogisticRegression(CallbackSupportMixin, ClassifierMixin, LinearModel):  #
         intercept = Intercept.FREE if self.fit_intercept else Intercept.NONE
         return intercept, Penalty.ridge(n_columns, strength)
 
-    def _warm_theta(self, attributes: dict[str, Any], shape: tuple[int, ...]) -> Floats | None:
+    def _warm_theta(
+        self, attributes: dict[str, Any], encoding: Encoding, n_outputs: int
+    ) -> Floats | None:
         """The fitted or assigned coefficients, unless the model says that they are another's."""
         if not (self.warm_start and hasattr(self, "coef_")):
             return None
@@ -213,7 +222,10 @@ class LogisticRegression(CallbackSupportMixin, ClassifierMixin, LinearModel):  #
                 return None
         theta = self._theta()
         refuse_non_finite("coef_ or intercept_", theta.T)
-        return theta if theta.shape == shape else None
+        if self._categories and self._encoding().coef_names() != encoding.coef_names():
+            return None
+        is_alike = theta.shape == (encoding.n_coefs + 1, n_outputs)
+        return encoding.to_design(theta) if is_alike else None
 
     def decision_function(self, X: UserData) -> Any:
         """Return the scores: of shape (m, k), or (m,) for the second of two classes."""
@@ -247,9 +259,9 @@ class LogisticRegression(CallbackSupportMixin, ClassifierMixin, LinearModel):  #
 
     def score(self, X: UserData, y: UserData, sample_weight: UserData = None) -> float:
         """Return the weighted share of the rows that are classified correctly."""
-        classify = self._classifier(X)
-        data = as_data(X, y, sample_weight, as_labels, sparse=True, reread=False)
-        correct, weight = data.total(_count_correct, np.asarray(self.classes_), classify).value
+        arguments = self._classifier(X), np.asarray(self.classes_)
+        total = self._scored(X, y, sample_weight, as_labels, _count_correct, *arguments)
+        correct, weight = total.value
         if not weight:
             raise no_weight_error()
         return float(correct / weight)
@@ -298,7 +310,7 @@ def _log_probabilities(one_vs_rest: bool, scores: Floats) -> Any:
     return special.log_softmax(special.log_expit(scores) if one_vs_rest else scores, axis=1)
 
 
-def _count_correct(rows: Rows, classes: Array, classify: Callable[[UserData], Array]) -> Added:
+def _count_correct(rows: Rows, classify: Callable[[UserData], Array], classes: Array) -> Added:
     labels, _ = find_classes(rows.y)
     known = set(classes.tolist())
     refuse_measurements(labels[[label not in known for label in labels.tolist()]], most_fractions=0)

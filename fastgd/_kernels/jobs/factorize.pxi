@@ -8,6 +8,7 @@ def factorize(cnp.ndarray objects not None):
     """Each object's int32 code, and the list of distinct objects, in their order of appearance.
 
     Parsers give equal strings one object, so most are known by their address without a hash.
+    NaN is listed as None.
     """
     if cnp.PyArray_TYPE(objects) != cnp.NPY_OBJECT or cnp.PyArray_NDIM(objects) != 1:
         raise TypeError("factorize takes a vector of objects")
@@ -25,7 +26,9 @@ def factorize(cnp.ndarray objects not None):
         memcpy(&address, data + i * stride, sizeof(size_t))
         entry = &cache[(address * 0x9E3779B97F4A7C15ULL) >> (64 - bits)]  # Fibonacci hashing
         if entry.first != address:
-            entry.second = known.setdefault(<object><void*>address, len(known))
+            value = <object><void*>address
+            is_nan = isinstance(value, float) and value != value  # no two of which are equal
+            entry.second = known.setdefault(None if is_nan else value, len(known))
             entry.first = address
         codes[i] = entry.second
     return result, list(known)

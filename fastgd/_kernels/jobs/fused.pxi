@@ -163,4 +163,7 @@ cdef class FusedPass(ScoringJob):
         for index in range(3 if curvature else 1):
             sections.append(new_array(self.n_outputs, self.source.n_columns + 1).T)
             self.save_section(self.section(self.sums, index), self.theta_table(sections[index]))
+        if curvature and isinstance(self.source, FrameSource):
+            levels = slice(1 + self.source.n_dense, None)
+            sections[CURVATURE_SQUARES][levels] = sections[CURVATURE_SUMS][levels]
         return Totals(cost, *sections)

@@ -37,6 +37,24 @@ cdef inline void look_up(
         ]
 
 
+cdef inline void run_few_levels(
+    bint scatters, const int32_t* levels, Shape tile, int count, double* weights, double* scores
+) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef double score
+    cdef int j
+    for i in range(tile.count):
+        score = scores[i]
+        for j in range(count):
+            if scatters:
+                weights[levels[j]] += score
+            else:
+                score += weights[levels[j]]
+        if not scatters:
+            scores[i] = score
+        levels += tile.stride
+
+
 @cython.final
 cdef class FrameSource(DenseSource):
     cdef vector[vector[Piece]] columns
@@ -174,25 +192,43 @@ cdef class FrameSource(DenseSource):
         self, Rows rows, double* weights, double* scores, Worker* worker
     ) noexcept nogil:
         DenseSource.add_scores(self, rows, weights, scores, worker)
-        cdef Table table = self.scattered_weights(weights), out = self.as_scores(scores)
-        cdef SparseRow row = SparseRow(self.ones.data(), 0, self.codes.size())
-        cdef int32_t* levels = self.read_levels(rows, worker)
-        cdef Py_ssize_t i, n_outputs = self.n_outputs
-        for i in range(rows.count if row.count else 0):
-            add_row_scores(levels + i * row.count, row, table, out.data + i, out.stride, n_outputs)
+        self.read_levels(rows, worker)
+        self.run_levels(False, rows, self.scattered_weights(weights), scores, worker)
 
     cdef void add_gradient(
         self, Rows rows, double* residual, double* gradient, bint squared, Worker* worker
     ) noexcept nogil:
         DenseSource.add_gradient(self, rows, residual, gradient, squared, worker)
-        cdef Table factors = self.as_scores(residual), out = self.scattered_weights(gradient)
-        cdef SparseRow row = SparseRow(self.ones.data(), 0, self.codes.size())
+        if not squared:  # levels equal their squares, so the job copies their sums
+            self.run_levels(True, rows, self.scattered_weights(gradient), residual, worker)
+
+    cdef inline void run_levels(
+        self, bint scatters, Rows rows, Table weights, double* scores, Worker* worker
+    ) noexcept nogil:
+        """Gather weights into scores, or scatter scores into weights."""
+        cdef Py_ssize_t i, left = self.codes.size(), n_outputs = self.n_outputs
+        cdef SparseRow row = SparseRow(self.ones.data(), 0, left)
+        cdef Shape tile = Shape(rows.count, left, left)
+        cdef Py_ssize_t stride = self.as_scores(scores).stride
         cdef int32_t* levels = self.levels(worker)
-        cdef Py_ssize_t i, n_outputs = self.n_outputs
-        for i in range(rows.count if row.count else 0):
-            add_row_gradient(
-                levels + i * row.count, row, factors.data + i, factors.stride, out, n_outputs, False
-            )
+        if n_outputs > 1 and left:
+            for i in range(rows.count):
+                if scatters:
+                    add_row_gradient(levels, row, scores + i, stride, weights, n_outputs, False)
+                else:
+                    add_row_scores(levels, row, weights, scores + i, stride, n_outputs)
+                levels += left
+            return
+        while left > 0:  # each count is spelled out, so that it is a constant in its loop
+            if left == 1:
+                run_few_levels(scatters, levels, tile, 1, weights.data, scores)
+            elif left == 2:
+                run_few_levels(scatters, levels, tile, 2, weights.data, scores)
+            elif left == 3:
+                run_few_levels(scatters, levels, tile, 3, weights.data, scores)
+            else:
+                run_few_levels(scatters, levels, tile, 4, weights.data, scores)
+            levels, left = levels + 4, left - 4
 
     cdef void add_scattered_products(
         self, Rows rows, Lines tile, Products out, Worker* worker

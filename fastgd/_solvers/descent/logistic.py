@@ -6,7 +6,7 @@ import numpy as np
 
 from fastgd._errors import DivergenceError, refuse_non_finite, warn_unconverged
 from fastgd._kernels import kernels
-from fastgd._types import Array, Floats
+from fastgd._types import Array, Floats, Matrix
 
 
 class _Progress:
@@ -35,7 +35,7 @@ class _Progress:
 
 def descend(
     start: Floats,
-    X: Array,
+    X: Matrix,
     y: Array,
     classes: Array | None,
     lam: float,

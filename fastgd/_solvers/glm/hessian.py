@@ -32,7 +32,8 @@ class Hessian:
         sums = np.einsum("iij->ij", blocks[:, 0])  # of curvature times x, in each block
         self.recentred, pooled = self.centring, sums.sum(axis=0)[:, None]
         if self.problem.has_free_intercept and pooled[0, 0] > TINY:
-            self.recentred = Centring(self.centring.centre + pooled[1:] / pooled[0])
+            mean = Centring(self.centring.centre + pooled[1:] / pooled[0])
+            self.recentred = mean.without_levels(self.problem.data.levels)
         squares = np.einsum("ijij->ij", blocks)
         # Shifted columns are computed on exactly, so only their own rounding counts.
         shift = self.problem.shift.centre * (30 * EPSILON / _NOISE if self.is_penalised else 1.0)

@@ -60,7 +60,8 @@ class Objective:
         centring = self.centring  # that of the Hessians, which had to be chosen before the pass
         if self.problem.has_free_intercept:
             pooled = firsts.sum(axis=1, keepdims=True)
-            self.centring = Centring(pooled[1:] / max(pooled[0, 0], TINY))
+            mean = Centring(pooled[1:] / max(pooled[0, 0], TINY))
+            self.centring = mean.without_levels(self.problem.data.levels)
             if sums.hessians is None:
                 centring = Centring(firsts[1:] / np.maximum(firsts[0], TINY))
             removed = centring.centre * (2 * firsts[1:] - centring.centre * firsts[0])

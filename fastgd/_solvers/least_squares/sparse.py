@@ -23,7 +23,9 @@ _HUGE = 1e6  # times the median column: the tolerance then hides directions of o
 class _Solver:
     def __init__(self, rows: Rows, columns: Columns, max_iter: int) -> None:
         self.columns, self.max_iter = columns, max_iter
-        shift, self.centring = Centring(columns.centre[:, None]).split(columns.moments.deviations)
+        shift, self.centring = Centring(columns.centre[:, None]).split(
+            columns.moments.deviations, rows.X.levels
+        )
         self.rows = rows.shifted(shift)
         self.without_y = self.rows.squared_pass(np.zeros((1, 1)))
 

@@ -1,0 +1,198 @@
+"""From the columns of X to those of the design matrix, and from its coefficients back to coef_.
+
+coef_ follows X, with the levels of each categorical column in its place. The design matrix has the
+numbers first and then the categorical columns, the largest last, as the kernels and solvers want.
+It leaves out what has the coefficient 0 anyway: reference levels, and empty sparse columns.
+"""
+
+import contextlib
+import functools
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from fastgd._data.design import Design, Sparse
+from fastgd._data.frame import Categorical, Columns, Frame
+from fastgd._data.rows import Rows
+from fastgd._errors import ColumnError, warn_caller
+from fastgd._input.arrays import as_table
+from fastgd._input.levels import Contents
+from fastgd._input.series import Numbers, SparseNumbers
+from fastgd._input.table import Table
+from fastgd._types import EPSILON, Array, Floats
+
+_MOST_NAMED = 5
+
+
+class Encoding:
+    """categories has the levels of each categorical column, by its position in X.
+
+    on_unseen is "warn", "raise", or None at fit, where only rows without weight have other levels.
+    """
+
+    def __init__(
+        self,
+        n_features: int,
+        labels: list[Any] | None,
+        categories: dict[int, Array],
+        *,
+        has_reference: frozenset[int] = frozenset(),
+        filled: Array | None = None,
+        on_unseen: str | None = None,
+    ) -> None:
+        self.n_features, self.labels, self.categories = n_features, labels, categories
+        self.has_reference, self.filled, self.on_unseen = has_reference, filled, on_unseen
+        self.by_size = sorted(categories, key=lambda j: len(categories[j]))
+        self.levels = tuple(len(categories[j]) - (j in has_reference) for j in self.by_size)
+        self.n_coefs = n_features + sum(len(levels) - 1 for levels in categories.values())
+
+    @classmethod
+    def of(
+        cls,
+        found: Contents,
+        n_features: int,
+        labels: list[Any] | None,
+        *,
+        is_penalised: bool,
+        fit_intercept: bool,
+    ) -> "Encoding":
+        categories = {}
+        for j, levels in sorted(found.levels.items()):
+            levels.refuse_mistakes(labels[j] if labels else j)
+            categories[j] = levels.categories(only_occurring=not is_penalised)
+        has_reference = frozenset([] if is_penalised else list(categories)[not fit_intercept :])
+        filled = None if found.is_filled is None else np.flatnonzero(found.is_filled)
+        if filled is not None and not 0 < len(filled) < 0.9 * n_features:  # not worth new indices
+            filled = None
+        return cls(n_features, labels, categories, has_reference=has_reference, filled=filled)
+
+    @functools.cached_property
+    def _widths(self) -> Array:
+        widths = np.ones(self.n_features, np.intp)
+        widths[list(self.categories)] = [len(levels) for levels in self.categories.values()]
+        return widths
+
+    @functools.cached_property
+    def positions(self) -> Array:
+        """Where in coef_ each column of the design matrix has its coefficient."""
+        if not self.categories:
+            return np.arange(self.n_features) if self.filled is None else self.filled
+        ends = self._widths.cumsum()
+        levels = (
+            np.arange(ends[j] - n, ends[j]) for j, n in zip(self.by_size, self.levels, strict=True)
+        )
+        return np.concatenate([np.delete(ends - 1, self.by_size), *levels])
+
+    def _features(self) -> Array:
+        """The column of X that each column of the design matrix comes from."""
+        return np.arange(self.n_features).repeat(self._widths)[self.positions]
+
+    def to_design(self, theta: Floats) -> Floats:
+        """From the intercept and coef_."""
+        if not self.categories and self.filled is None:
+            return theta
+        return np.asfortranarray(theta[np.append(0, self.positions + 1)])
+
+    def to_coef(self, coefficients: Floats) -> Floats:
+        """The k x n_coefs array, from a line for each column of the design matrix."""
+        coef = np.zeros((coefficients.shape[1], self.n_coefs))
+        coef[:, self.positions] = coefficients.T
+        return coef
+
+    def precision(self, of_features: Floats) -> Floats:
+        precision = of_features[self._features()]
+        precision[len(precision) - sum(self.levels) :] = EPSILON
+        return precision
+
+    def coef_names(self) -> list[str]:
+        labels = self.labels or [f"x{j}" for j in range(self.n_features)]
+        names = [[f"{label}"] for label in labels]
+        for j, levels in self.categories.items():
+            names[j] = [f"{labels[j]}[{level}]" for level in levels]
+        return [name for own in names for name in own]
+
+    def label_of(self, position: int) -> Any:
+        return self.labels[position] if self.labels else position
+
+    def name_of(self, column: int) -> str:
+        """What a message calls that column of the design matrix."""
+        position = self.positions[column]
+        return repr(self.coef_names()[position]) if self.labels else str(position)
+
+    @contextlib.contextmanager
+    def naming_columns(self) -> Iterator[None]:
+        """Have an error about a column of the design matrix name that of X."""
+        try:
+            yield
+        except ColumnError as error:
+            if error.column is None:
+                raise
+            j = int(self._features()[error.column])
+            raise error.about(j, self.label_of(j)) from None
+
+    def training_rows(self, rows: Rows) -> Rows:
+        return rows._replace(X=self.design(rows.X))
+
+    def design(self, X: Design | Table) -> Design:
+        X = as_table(X) if self.categories else X
+        if not isinstance(X, Table):
+            return X if self.filled is None else X.with_columns(self.filled)
+        numbers = [X.numbers(j) for j in range(self.n_features) if j not in self.categories]
+        categoricals = [self._matched(X, j) for j in self.by_size]
+        dense = [column.pieces for column in numbers if isinstance(column, Numbers)]
+        if len(dense) < len(numbers):
+            return _as_sparse(X.shape[0], numbers, categoricals)
+        return Frame(Columns(X.shape[0], dense, categoricals))
+
+    def _matched(self, X: Table, position: int) -> Categorical:
+        codes, values, _ = X.coded(position)
+        categories = self.categories[position].tolist()
+        if categories and categories[-1] != categories[-1]:
+            categories[-1] = None
+        known = dict(zip(categories, range(len(categories)), strict=True))
+        levels = np.fromiter([known.get(value, -1) for value in values], np.int32)
+        if self.on_unseen and (
+            levels[:-1].min(initial=0) < 0 or (levels[-1] < 0 and codes.min() < 0)
+        ):
+            unseen = [values[code] for code in np.unique(codes[(levels < 0)[codes]])]
+            _report_unseen(self.label_of(position), unseen, self.on_unseen)
+        has_reference = position in self.has_reference
+        return Categorical(
+            codes, np.maximum(levels - has_reference, -1), len(known) - has_reference
+        )
+
+
+def _report_unseen(label: object, unseen: list[Any], on_unseen: str) -> None:
+    if not unseen:
+        return
+    names = ["a missing value (nan)" if v is None else repr(v) for v in unseen[:_MOST_NAMED]]
+    more = f" and {len(unseen) - len(names)} more" * (len(unseen) > len(names))
+    found = f"Column {label!r} of X has levels that the fit did not see: {', '.join(names)}{more}."
+    if on_unseen == "raise":
+        raise ValueError(
+            f"{found} A model without a penalty has no estimate for them. Drop those rows, merge "
+            "the rare levels before the fit, or use a penalty."
+        )
+    warn_caller(f"{found} They count 0, the value that the penalty gives them.", UserWarning)
+
+
+def _as_sparse(
+    n_rows: int, numbers: list[Numbers | SparseNumbers], categoricals: list[Categorical]
+) -> Sparse:
+    """A frame with sparse columns becomes one sparse matrix."""
+    stored = [
+        (np.arange(n_rows), np.concatenate(column.pieces))
+        if isinstance(column, Numbers)
+        else column[:2]
+        for column in numbers
+    ]
+    rows, values = (np.concatenate(parts) for parts in zip(*stored, strict=True))
+    starts = np.cumsum([0, *(len(own) for own, _ in stored)])
+    parts = [sparse.csc_array((values.astype(np.float64), rows, starts), (n_rows, len(numbers)))]
+    for codes, levels, n_levels in categoricals:
+        rows = np.flatnonzero(levels[codes] >= 0)
+        entries = np.ones(len(rows)), (rows, levels[codes[rows]])
+        parts.append(sparse.csc_array(entries, (n_rows, n_levels)))
+    return Sparse(sparse.hstack(parts).tocsr())

@@ -1,0 +1,150 @@
+"""One column of a pandas, polars or Arrow frame, as numpy arrays that share its memory."""
+
+import datetime
+import numbers
+import sys
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from fastgd._kernels import kernels
+from fastgd._types import Array, UserData
+
+DATES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, np.timedelta64)
+
+
+class Numbers(NamedTuple):
+    """A missing number is NaN."""
+
+    pieces: list[Array]
+
+
+class SparseNumbers(NamedTuple):
+    rows: Array
+    values: Array
+    length: int
+
+
+class Coded(NamedTuple):
+    """Row i has values[codes[i]]. The last value is None, and so a code of -1 is missing."""
+
+    codes: Array
+    values: list[Any]  # None wherever it is missing
+    is_declared: bool  # as categorical; if not, the values are in no order
+
+    @classmethod
+    def of(cls, codes: Array, values: list[Any], *, is_declared: bool) -> "Coded":
+        dtype = np.min_scalar_type(-len(values) - 1)
+        return cls(codes.astype(dtype, copy=False), [*values, None], is_declared)
+
+
+Column: TypeAlias = Numbers | SparseNumbers | Coded
+
+
+def is_missing(value: object) -> bool:
+    missing_types = ("NoneType", "NAType", "NaTType", "MaskedConstant")
+    return type(value).__name__ in missing_types or value != value
+
+
+def is_number(value: object) -> bool:
+    return isinstance(value, numbers.Number | np.bool_) and not isinstance(value, (complex, *DATES))
+
+
+def read(column: UserData, label: object) -> Column:
+    if isinstance(column, np.ndarray):
+        return _from_numpy(column, label)
+    if "pandas" in sys.modules and isinstance(column, sys.modules["pandas"].Series):
+        return _from_pandas(column, label)
+    return _from_narwhals(column, label)
+
+
+def _unusable(label: object, kind: object, *, is_date: bool) -> ValueError:
+    if is_date:
+        return ValueError(
+            f"Column {label!r} of X holds dates or durations ({kind}), whose numbers depend on "
+            "their unit. Turn it into numbers, such as days since a start, or into categories, "
+            "such as the month."
+        )
+    return ValueError(
+        f"Column {label!r} of X must hold real numbers, text or categories, not {kind}."
+    )
+
+
+def _from_numpy(values: Array, label: object) -> Column:
+    if values.dtype.kind == "b":
+        return Numbers([values.view(np.uint8)])
+    if values.dtype.kind in "iuf":
+        return Numbers([values if kernels.is_readable(values) else values.astype(np.float64)])
+    if values.dtype.kind not in "OUST":
+        raise _unusable(label, values.dtype, is_date=values.dtype.kind in "mM")
+    try:
+        codes, distinct = kernels.factorize(values.astype(object, copy=False))
+    except TypeError as error:
+        raise _unusable(label, error, is_date=False) from None
+    if set(map(type, distinct)) != {str}:
+        distinct = [None if is_missing(value) else value for value in distinct]
+        others = [value for value in distinct if value is not None and not is_number(value)]
+        if not others:
+            return Numbers([np.array(distinct, np.float64)[codes]])
+        for value in others:
+            if not isinstance(value, str | bytes):
+                raise _unusable(label, repr(value), is_date=isinstance(value, DATES))
+    return Coded.of(codes, distinct, is_declared=False)
+
+
+def _from_pandas(series: Any, label: object) -> Column:
+    pd, dtype = sys.modules["pandas"], series.dtype
+    if isinstance(dtype, np.dtype):
+        return _from_numpy(series.to_numpy(), label)
+    array = series.array
+    if isinstance(dtype, pd.CategoricalDtype):
+        return Coded.of(array.codes, dtype.categories.tolist(), is_declared=True)
+    if isinstance(array, pd.arrays.ArrowExtensionArray):
+        return _from_narwhals(array.__arrow_array__(), label)
+    if dtype.kind in "mM" or isinstance(dtype, pd.PeriodDtype):
+        raise _unusable(label, dtype, is_date=True)
+    if dtype.kind in "biuf" and isinstance(dtype, pd.SparseDtype):
+        if not is_missing(dtype.fill_value) and dtype.fill_value == 0:
+            return SparseNumbers(array.sp_index.indices, array.sp_values, len(array))
+    elif dtype.kind in "biuf" and series.hasnans:
+        return Numbers([series.to_numpy(np.float64, na_value=np.nan)])
+    return _from_numpy(np.asarray(array), label)
+
+
+def _from_narwhals(native: UserData, label: object) -> Column:
+    import narwhals.stable.v2 as nw
+
+    series = nw.from_native(native, series_only=True)
+    dtype, is_arrow = series.dtype, series.implementation.is_pyarrow()
+    if dtype in (nw.String, nw.Categorical, nw.Enum):
+        codes, values = (_arrow_codes if is_arrow else _polars_codes)(native)
+        is_declared = dtype != nw.String
+        return Coded.of(codes, values, is_declared=is_declared)
+    has_nulls = series.null_count() > 0
+    if not (dtype.is_numeric() or dtype == nw.Boolean):
+        if dtype.is_temporal() or series.null_count() < len(series):
+            raise _unusable(label, dtype, is_date=dtype.is_temporal())
+        return Numbers([np.full(len(series), np.nan)])  # nothing but nulls has no dtype
+    if dtype in (nw.Decimal, nw.Int128, nw.UInt128) or (has_nulls and dtype == nw.Boolean):
+        native = series.cast(nw.Float64).to_native()
+    chunks = native.chunks if is_arrow else native.get_chunks()
+    arrays = [np.asarray(chunk) for chunk in chunks] or [np.zeros(0)]
+    return Numbers([array.view(np.uint8) if array.dtype == bool else array for array in arrays])
+
+
+def _arrow_codes(column: Any) -> tuple[Array, list[Any]]:
+    coded = column.dictionary_encode().combine_chunks()
+    indices = coded.indices
+    if indices.null_count:  # the index under a null can be anything
+        indices = indices.cast("int32").fill_null(-1)
+    values = [None if is_missing(value) else value for value in coded.dictionary.to_pylist()]
+    return indices.to_numpy(), values
+
+
+def _polars_codes(series: Any) -> tuple[Array, list[Any]]:
+    pl = sys.modules["polars"]
+    if series.dtype != pl.Enum:  # a Categorical's own codes depend on what else the process holds
+        series = series.cast(pl.Enum(series.unique().drop_nulls().cast(pl.String).sort()))
+    codes = series.to_physical()
+    codes = codes.cast(pl.Int32).fill_null(-1) if series.null_count() else codes
+    return codes.to_numpy(), series.dtype.categories.to_list()
