@@ -26,12 +26,23 @@ def partial_inverse(matrix: Floats, least_diagonal: Floats) -> PartialInverse:
     scale = np.maximum(diagonal, least_diagonal) ** -0.5
     matrix *= scale
     matrix *= scale.T
+    if matrix.diagonal().max(initial=0.0) <= LEAST_PIVOT:  # LAPACK would take any first pivot
+        return PartialInverse(np.zeros_like, np.diag(scale[:, 0]))
     solve, rest = (is_unit and _unpivoted(matrix)) or _pivoted(matrix)
     return PartialInverse(lambda right: solve(right * scale) * scale, rest * scale)
 
 
-def _unpivoted(matrix: Floats) -> PartialInverse | None:
-    """The usual case, without LAPACK, whose threads would spin against the next passes."""
+def jittered_inverse(matrix: Floats, least_diagonal: Floats) -> PartialInverse:
+    """For a preconditioner, which must move in every direction. It overwrites matrix."""
+    scale = np.maximum(matrix.diagonal()[:, None], LEAST_PIVOT * least_diagonal) ** -0.5
+    matrix *= scale
+    matrix *= scale.T
+    solve = _factored(matrix)
+    return PartialInverse(lambda right: solve(right * scale) * scale, matrix[:, :0])
+
+
+def _factored(matrix: Floats) -> Callable[[Floats], Floats]:
+    """Without LAPACK, whose threads would spin against the next passes."""
     factors = kernels.Factors(matrix[None])
 
     def solve(right: Floats) -> Floats:
@@ -39,7 +50,12 @@ def _unpivoted(matrix: Floats) -> PartialInverse | None:
         factors.solve(result)
         return result
 
-    # Without pivoting, the pivots can hide a tiny eigenvalue. Inverse iteration finds it.
+    return solve
+
+
+def _unpivoted(matrix: Floats) -> PartialInverse | None:
+    """The usual case. Without pivoting a tiny eigenvalue can hide; inverse iteration finds it."""
+    solve = _factored(matrix)
     probe = solve(draws(np.arange(len(matrix)) ** 2)[:, None] - 0.5)
     if not np.abs(solve(probe)).max() * LEAST_PIVOT < np.abs(probe).max():
         return None

@@ -14,5 +14,8 @@ def dot(a: Floats, b: Floats) -> float:
     return float(a.dot(b) if len(a) <= _THREADED_LENGTH else np.einsum("i,i", a, b))
 
 
-def times(matrix: Floats, vector: Floats) -> Floats:
-    return kernels.predict(matrix, vector, kernels.IDENTITY, bias=0.0)[0][:, 0]
+def times(matrix: Floats, right: Floats) -> Floats:
+    if right.ndim == 1:
+        return kernels.predict(matrix, right, kernels.IDENTITY, bias=0.0)[0][:, 0]
+    theta = np.vstack([np.zeros(right.shape[1]), right])
+    return kernels.predict(matrix, theta, kernels.IDENTITY)[0]

@@ -37,10 +37,12 @@ class Largest(NamedTuple):
         return max(self, other)
 
 
-def _contrasts(part: LossRows, counted: Counted) -> Iterator[tuple[Contrast, Rows]]:
+def _contrasts(
+    part: LossRows, counted: Counted, least_rows: int = 0
+) -> Iterator[tuple[Contrast, Rows]]:
     """Each contrast with its counted rows, whose weights include their curvature."""
     k = part.loss.n_outputs
-    for slab in slabs_of(len(part.rows.y), k, counted.share):
+    for slab in slabs_of(len(part.rows.y), k, counted.share, least_rows):
         rows = part.rows.take(slab)
         if k == 1:
             yield ((0, 1.0),), _weighted(rows, part.curvatures(counted.theta, slab)[0], counted)
@@ -58,11 +60,13 @@ def _weighted(rows: Rows, curvature: Floats, counted: Counted) -> Rows:
     return rows if 2 * np.count_nonzero(counts) > len(counts) else rows.take(counts.nonzero()[0])
 
 
-def hessian(part: LossRows, counted: Counted, centring: Centring) -> Added:
-    """The Hessian on centred columns, of shape (blocks, n + 1, blocks, n + 1)."""
-    result = np.zeros((max(part.loss.n_outputs - 1, 1), len(counted.theta)) * 2)
-    for contrast, rows in _contrasts(part, counted):
-        gram, _ = rows.X.gram(centring.centre[:, 0], row_weights=rows.weights)
+def hessian(part: LossRows, counted: Counted, centring: Centring, width: int) -> Added:
+    """The Hessian on centred columns, of shape (blocks, n + 1, blocks, width)."""
+    size, k = counted.theta.shape
+    result = np.zeros((max(k - 1, 1), size, max(k - 1, 1), width))
+    # A slab may be as large as the result, or the matrices would take longer than their rows.
+    for contrast, rows in _contrasts(part, counted, result.size // k):
+        gram, _ = rows.X.gram(centring.centre[:, 0], row_weights=rows.weights, width=width)
         for (i, sign), (j, other_sign) in itertools.product(contrast, repeat=2):
             block = result[i, :, j]
             (np.add if sign == other_sign else np.subtract)(block, gram, out=block)

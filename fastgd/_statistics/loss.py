@@ -9,10 +9,11 @@ from fastgd._data.design import Design, Index
 from fastgd._data.rows import Rows
 from fastgd._kernels import kernels
 from fastgd._kernels.totals import Totals
-from fastgd._statistics.sampling import draws, slabs_of
+from fastgd._statistics.sampling import draws, slabs_of, spans_of
 from fastgd._types import TINY, Array, Floats
 
 _CANDIDATES = 8  # rows whose curvature is looked at, for each row that is drawn
+_FEW_LINES = 4  # vectors of length m, so that no m x k array is made
 _FEW_PRODUCTS = 10**6  # up to here, drawing rows takes longer than using them all
 
 
@@ -38,6 +39,7 @@ class Sample(NamedTuple):
 
     n_matrices: int
     share: float = 0.0  # of the rows that each Hessian is estimated from
+    width: int | None = None  # if only so many columns are wanted; then all rows are used
 
 
 class LossSums(NamedTuple):
@@ -62,20 +64,33 @@ class LossRows:
         totals = self.fused.totals(theta, curvature=sample is not None)
         if sample is None or not sample.n_matrices or not np.isfinite(totals.cost):
             return LossSums(totals)
-        if len(self.rows.y) * theta.size * self.loss.n_outputs < _FEW_PRODUCTS:
-            lines = self._pooled(self.fused.row_curvatures(theta), sample)
+        if sample.width or len(self.rows.y) * theta.size * self.loss.n_outputs < _FEW_PRODUCTS:
+            lines = self._lines(theta, sample)
             drawn: Iterable[tuple[Design, Floats]] = ((self.rows.X, line) for line in lines)
         else:
             drawn = self._draw(theta, sample, totals.curvature_sums[0])
-        hessians = np.empty((sample.n_matrices, len(theta), len(theta)))
+        hessians = np.empty((sample.n_matrices, len(theta), sample.width or len(theta)))
         for index, (X, weights) in enumerate(drawn):
-            hessians[index], _ = X.gram(centre, row_weights=weights)
+            hessians[index], _ = X.gram(centre, row_weights=weights, width=sample.width)
         return LossSums(totals, hessians)
 
     def curvatures(self, theta: Floats, rows: Index) -> Floats:
         """Those rows' k x m second derivatives by their scores, without their weights."""
         some = Rows(self.rows.X.take(rows), self.rows.y[rows])
         return self.loss.fused_pass(some).row_curvatures(theta)
+
+    def _lines(self, theta: Floats, sample: Sample) -> Iterator[Floats]:
+        """For each Hessian, the weighted curvature of every row; a few of them at a time."""
+        spans = spans_of(len(self.rows.y), self.loss.n_outputs)
+        if len(spans) == 1 or self.loss.n_outputs <= _FEW_LINES:
+            yield from self._pooled(self.fused.row_curvatures(theta), sample)
+            return
+        for first in range(0, sample.n_matrices, _FEW_LINES):
+            lines = np.empty((min(sample.n_matrices - first, _FEW_LINES), len(self.rows.y)))
+            for span in spans:
+                curvatures = self.loss.fused_pass(self.rows.take(span)).row_curvatures(theta)
+                lines[:, span] = self._pooled(curvatures, sample)[first : first + _FEW_LINES]
+            yield from lines
 
     @staticmethod
     def _pooled(lines: Floats, sample: Sample) -> Floats:

@@ -17,18 +17,18 @@ def draws(numbers: Array) -> Floats:
     return multiples
 
 
-def spans_of(length: int, width: int) -> list[slice]:
+def spans_of(length: int, width: int, least: int = 0) -> list[slice]:
     """Cut so many lines into pieces that are small at width values a line."""
-    size = max(_SLAB_VALUES // width, 128)
+    size = max(_SLAB_VALUES // width, 128, least)
     return [slice(first, first + size) for first in range(0, length, size)]
 
 
-def slabs_of(n_rows: int, width: int, share: float = 1.0) -> list[Index]:
+def slabs_of(n_rows: int, width: int, share: float = 1.0, least: int = 0) -> list[Index]:
     """About that share of the rows, from all over, in such pieces."""
     n_runs = int(n_rows * share) // _RUN
     if share > 0.5 or n_runs < 4:
-        return list(spans_of(n_rows, width))
+        return list(spans_of(n_rows, width, least))
     runs, gap = np.arange(n_runs), n_rows / n_runs
     starts = (runs * gap + draws(runs) * (gap - _RUN)).astype(np.intp)
     numbers = np.ravel(starts[:, None] + np.arange(_RUN))
-    return [numbers[span] for span in spans_of(len(numbers), width)]
+    return [numbers[span] for span in spans_of(len(numbers), width, least)]

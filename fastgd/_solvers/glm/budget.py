@@ -7,6 +7,7 @@ matrix is made once the passes so far have cost about as much.
 
 import math
 
+from fastgd._solvers import schur
 from fastgd._solvers.glm.problem import Problem
 from fastgd._statistics.loss import Sample
 
@@ -16,6 +17,7 @@ _MOST_FACTOR_BYTES = 1e9
 _FEWEST_ROWS, _AMPLE_ROWS = 4, 200  # for each coefficient, in a sampled Hessian
 _MOST_UNKNOWNS = 5000  # of an exact Hessian, which with its factor stays under 1 GB
 _MOST_PASSES, _ALWAYS_AFFORDED = 500, 1e11  # half the default max_iter; a few seconds
+_MOST_WAIT = 30  # passes, before each of many classes gets its own panel
 _NEWTON_STEPS = 4  # that a fit typically still needs when it turns to Newton's method
 
 
@@ -24,11 +26,15 @@ class Budget:
         self.n_rows, self.size = problem.survey.columns.n_rows, len(problem.free)
         self.n_outputs = k = problem.family.loss.n_outputs
         self.n_pairs = max(math.comb(k, 2), 1)
-        self.unknowns = max(k - 1, 1) * self.size
+        self.n_blocks = max(k - 1, 1)
+        self.unknowns = self.n_blocks * self.size
+        self.exact_width = schur.exact_width(self.size, problem.data.levels)
         self.row_work = problem.survey.work.gram / self.n_rows
         in_memory = problem.rows is not None
         self.overhead = _PYTHON_WORK + (0 if in_memory else _ROUND_TRIP_WORK)
         self.pass_work = problem.survey.work.of_pass(k) + self.overhead
+        # That of the preconditioner's panel, if there are columns of many levels.
+        self.width = schur.cheap_width(self.size, problem.data.levels, self.pass_work)
         self.n_passes = self.last_refresh = 0
         # Where overhead is most of a pass, one output can afford a new preconditioner every time.
         is_overhead = not in_memory or self.pass_work < 4.5 * _PYTHON_WORK
@@ -45,10 +51,13 @@ class Budget:
 
     def hessian_passes(self, share: float) -> float:
         """The passes that take as long as the exact Hessian of a share of the rows."""
-        if self.unknowns > _MOST_UNKNOWNS:
+        if self.n_blocks * self.exact_width > _MOST_UNKNOWNS:
             return math.inf
+        factor = self.unknowns**3 / 2
+        if self.exact_width < self.size:
+            factor = schur.work(self.size, self.exact_width, self.n_blocks)
         grams = self.n_pairs * (share * self.n_rows * self.row_work + _PYTHON_WORK)
-        return (grams + self.unknowns**3 / 2 + 2 * self.overhead) / self.pass_work
+        return (grams + factor + 2 * self.overhead) / self.pass_work
 
     def newton_is_due(self) -> bool:
         """Whether L-BFGS has taken so long that Newton's method would have been quicker."""
@@ -58,6 +67,8 @@ class Budget:
 
     def next_sample(self) -> Sample | None:
         """The curvature for a new preconditioner, if one is due: at passes 0, 2, 4, 8 and so on."""
+        if self.width:
+            return self._panels(self.width)
         so_far = self.n_passes
         if 0 < so_far < max(2 * self.last_refresh, 2) and not self.is_cheap:
             return None
@@ -70,3 +81,14 @@ class Budget:
             if fits and n_rows >= min(self.n_rows, _FEWEST_ROWS * self.size):
                 return Sample(n_matrices, min(n_rows, _AMPLE_ROWS * self.size) / self.n_rows)
         return Sample(0)
+
+    def _panels(self, width: int) -> Sample | None:
+        """From all rows, as a sample would miss the rare levels; so they are seldom renewed."""
+        so_far, work = self.n_passes, schur.work(self.size, width)
+        fits = 16 * self.n_outputs * self.size * width <= _MOST_FACTOR_BYTES
+        n_matrices = self.n_outputs if so_far and fits else 1
+        passes = n_matrices * (work + self.n_rows * self.row_work) / self.pass_work
+        if 0 < so_far < self.last_refresh + max(self.last_refresh, min(2 * passes, _MOST_WAIT)):
+            return None
+        self.last_refresh = so_far
+        return Sample(n_matrices, 1.0, width)

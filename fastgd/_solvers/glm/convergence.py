@@ -17,7 +17,7 @@ from fastgd._solvers.glm.verdict import FADED, ROUNDING, Goal, Status, Verdict
 from fastgd._solvers.vectors import dot
 from fastgd._statistics import information
 from fastgd._statistics.information import Counted
-from fastgd._types import TINY
+from fastgd._types import TINY, Floats
 
 _WIDEST_RANGE = 1e7  # of a column, if its smaller values are to stand well clear of the noise
 _INVOLVED = 1e-4  # a column's share of the null space, above which it is not rounding
@@ -35,6 +35,21 @@ def judge(objective: Objective, point: Point, hessian: Hessian, goal: Goal) -> V
         if _null_space_is_in_doubt(objective, point, hessian, goal):
             return Verdict()
     return Verdict(Status.CONVERGED, gap)
+
+
+def judge_without_levels(
+    objective: Objective, point: Point, counted: Counted, width: int, goal: Goal
+) -> Verdict:
+    """The test on the first columns alone. The penalty bounds the levels beyond them."""
+    hessian = Hessian(objective, counted, width=width)
+    rest = level_gap(objective, point, hessian.level_gradient(point.gradient))
+    verdict = judge(objective, point, hessian, goal._replace(bound=goal.bound - rest))
+    return verdict._replace(gap=verdict.gap + rest)
+
+
+def level_gap(objective: Objective, point: Point, gradient: Floats) -> float:
+    """The penalty's bound for the last columns, which have this gradient."""
+    return float((gradient**2 / objective.penalty.l2[-len(gradient) :]).sum()) / 2 / point.cost
 
 
 def judge_all_rows(objective: Objective, point: Point, hessian: Hessian, goal: Goal) -> Verdict:

@@ -1,56 +1,51 @@
-"""The exact Hessian of the penalty and the counted rows, factored so as to reveal its rank.
-
-A Gram matrix loses a direction whose curvature is under 1e-16 of the rest, as that between two
-columns that share a missing-value code. So only the well-determined part is factored from it. The
-curvature of the other directions is measured again through X, which does not square the condition.
-"""
+"""The exact Hessian of the penalty and the counted rows, factored so as to reveal its rank."""
 
 import numpy as np
 
 from fastgd._data.centring import Centring
-from fastgd._solvers.cholesky import LEAST_PIVOT, partial_inverse
 from fastgd._solvers.glm.objective import Objective
+from fastgd._solvers.pseudo_inverse import NOISE, PseudoInverse
 from fastgd._statistics import information
 from fastgd._statistics.information import Counted
 from fastgd._types import EPSILON, TINY, Floats
 
-# Of a direction's scores, against the size of their terms. Along finer ones, the rounding of the
-# gradient would steer the fit by more than the tolerance.
-_NOISE = 1000 * EPSILON
-
 
 class Hessian:
-    """Its unknowns are the free coefficients of the centred columns, block after block."""
+    """Its unknowns are the free coefficients of the centred columns, block after block.
 
-    def __init__(self, objective: Objective, counted: Counted, *, coarseness: float = 1.0) -> None:
+    A width holds the levels from there on fixed.
+    """
+
+    def __init__(
+        self,
+        objective: Objective,
+        counted: Counted,
+        *,
+        coarseness: float = 1.0,
+        width: int | None = None,
+    ) -> None:
         self.problem, self.counted = objective.problem, counted
         self.centring, self.is_penalised = objective.centring, objective.is_penalised
-        self.free = np.flatnonzero(self.problem.free)
+        self.free = np.flatnonzero(self.problem.free[:width])
         self.l2 = objective.penalty.l2[self.free, 0]
-        blocks = self.problem.data.total(information.hessian, counted, self.centring).value
+        data, width = self.problem.data, width or objective.budget.exact_width
+        blocks = data.total(information.hessian, counted, self.centring, width).value
         self.n_blocks, k = len(blocks), counted.theta.shape[1]
-        sums = np.einsum("iij->ij", blocks[:, 0])  # of curvature times x, in each block
+        sums = np.einsum("iji->ij", blocks[..., 0])  # of curvature times x, in each block
         self.recentred, pooled = self.centring, sums.sum(axis=0)[:, None]
         if self.problem.has_free_intercept and pooled[0, 0] > TINY:
             mean = Centring(self.centring.centre + pooled[1:] / pooled[0])
-            self.recentred = mean.without_levels(self.problem.data.levels)
-        squares = np.einsum("ijij->ij", blocks)
+            self.recentred = mean.without_levels(data.levels)
+        squares = np.hstack([np.einsum("ijij->ij", blocks[:, :width]), sums[:, width:]])
         # Shifted columns are computed on exactly, so only their own rounding counts.
-        shift = self.problem.shift.centre * (30 * EPSILON / _NOISE if self.is_penalised else 1.0)
+        shift = self.problem.shift.centre * (30 * EPSILON / NOISE if self.is_penalised else 1.0)
         centre = np.append(0.0, np.hypot(self.centring.centre, shift))
         sizes = np.sqrt(squares + sums[:, :1] * centre**2)
         self.noise = self._noise(sums, squares, sizes) * coarseness
-        if len(self.free) < blocks.shape[1]:
-            blocks = blocks.take(self.free, 1).take(self.free, 3)
         # The penalty falls on the balanced coefficients, not on their differences from the first.
-        self.coupling = np.eye(self.n_blocks) - (k > 1) / k
-        np.einsum("ijkj->ikj", blocks)[...] += self.coupling[:, :, None] * self.l2
-
-        matrix = blocks.reshape(len(self.noise), len(self.noise))
-        self.strong = partial_inverse(matrix, self.noise**2 / LEAST_PIVOT)
-        self.weak = np.zeros((len(matrix), 0))  # directions of unit curvature
-        self.null = self.weak  # those of none; orthonormal once multiplied by self.noise
-        self._resolve(self.strong.rest)
+        penalty = (np.eye(self.n_blocks) - (k > 1) / k) * self.l2[:, None, None]
+        self.inverse = PseudoInverse(blocks, self.free, penalty, self.noise, self._through_X)
+        self.null, self.border = self.inverse.null, blocks[:, width:]
 
     @classmethod
     def of_all_rows(cls, objective: Objective, *, coarseness: float = 1.0) -> "Hessian":
@@ -62,14 +57,18 @@ class Hessian:
 
     def step(self, gradient: Floats) -> Floats:
         """The Newton step, which leaves the null directions alone."""
-        right = self._reduced(gradient)
-        if self.null.size:  # the pseudo-inverse, or the step would depend on the pivots' order
-            duals = self.null * self.noise**2
-            solved = self._solve(right - duals @ (self.null.T @ right))
-            solved -= self.null @ (duals.T @ solved)
-        else:
-            solved = self._solve(right)
-        return self._expanded(-solved)
+        return self._expanded(-self.inverse.solve(self._reduced(gradient)))
+
+    def level_gradient(self, gradient: Floats) -> Floats:
+        """That of the levels beyond the width, after the Newton step, if all were quadratic."""
+        width = self.border.shape[3]
+        step = np.zeros((self.n_blocks, width))
+        step[:, self.free] = -self.inverse.solve(self._reduced(gradient)).reshape(self.n_blocks, -1)
+        change = np.einsum("iljw,jw->li", self.border, step)
+        if gradient.shape[1] > 1:
+            change = np.hstack([-change.sum(axis=1, keepdims=True), change])
+        result: Floats = (gradient[width:] + change) * self.problem.free[width:]
+        return result
 
     def null_part(self, theta: Floats) -> Floats:
         """The part of theta that moves no counted row, beyond rounding."""
@@ -81,14 +80,14 @@ class Hessian:
     def null_decrement(self, gradient: Floats) -> float:
         """The Newton decrement along the null directions, with the penalty as their curvature."""
         slopes = self.null.T @ self._reduced(gradient)
-        values, vectors = np.linalg.eigh(self.null.T @ self._penalty_times(self.null))
+        values, vectors = np.linalg.eigh(self.null.T @ self.inverse.penalty_times(self.null))
         return float(((vectors.T @ slopes)[:, 0] ** 2 / np.maximum(values, TINY)).sum())
 
     def null_shares(self, beyond: "Hessian | None" = None) -> Floats:
         """How much of the null space lies along each column; or of its part beyond another's."""
         null = self.null * self.noise
         if beyond is not None and beyond.null.size:
-            other = self._orthonormal(beyond.null) * self.noise
+            other = self.inverse.orthonormal(beyond.null) * self.noise
             null = null - other @ (other.T @ null)
         shares = np.zeros(len(self.problem.free))
         shares[self.free] = (null**2).sum(axis=1).reshape(self.n_blocks, -1).sum(axis=0)
@@ -103,57 +102,22 @@ class Hessian:
         theta[self.free, -self.n_blocks :] = unknowns.reshape(self.n_blocks, -1).T
         return self.problem.balanced(self.centring.uncentred(theta))
 
-    def _solve(self, right: Floats) -> Floats:
-        solution: Floats = self.strong.solve(right) + self.weak @ (self.weak.T @ right)
-        return solution
+    def _through_X(self, vectors: Floats) -> Floats:
+        arguments = self.counted, self.centring, vectors
+        product: Floats = self.problem.data.total(information.hessian_times, *arguments).value
+        return product
 
     def _noise(self, sums: Floats, squares: Floats, sizes: Floats) -> Floats:
         """For each unknown, the root of the curvature that rounding alone can give it."""
         problem = self.problem
         if self.is_penalised:  # the penalty is exact, and decides what the dtype of X cannot
-            noise: Floats = _NOISE * np.hypot(sizes[:, self.free], np.sqrt(self.l2 + TINY))
+            noise: Floats = NOISE * np.hypot(sizes[:, self.free], np.sqrt(self.l2 + TINY))
             return noise.reshape(-1, 1)
-        noise = sizes * np.maximum(np.append(0.0, problem.precision), _NOISE)
+        noise = sizes * np.maximum(np.append(0.0, problem.precision), NOISE)
         # A column that is constant on the counted rows has a size only on the others.
         is_constant = sizes == 0
         if problem.has_free_intercept:
-            is_constant[:, 1:] |= (sums * (sums / sums[:, :1]) >= (1 - _NOISE) * squares)[:, 1:]
+            is_constant[:, 1:] |= (sums * (sums / sums[:, :1]) >= (1 - NOISE) * squares)[:, 1:]
         columns = problem.survey.columns
-        overall = _NOISE * np.append(columns.weight**0.5, columns.sizes)
+        overall = NOISE * np.append(columns.weight**0.5, columns.sizes)
         return np.where(is_constant, overall, noise)[:, self.free].reshape(-1, 1)
-
-    def _resolve(self, directions: Floats) -> None:
-        """Take the directions' curvatures from the largest down, while they are above the noise."""
-        while directions.shape[1]:
-            directions = self._orthonormal(directions)
-            products = self._times(directions)
-            explained = self._solve(products)
-            directions -= explained
-            values, vectors = np.linalg.eigh(directions.T @ products)
-            # The products' errors grow with the root of the largest curvature among them.
-            is_known = values > max(values[-1], 1.0) ** 0.5
-            if not is_known.any():
-                self.null = self._orthonormal(directions)
-                return
-            directions = directions @ vectors
-            self.weak = np.hstack([self.weak, directions[:, is_known] / np.sqrt(values[is_known])])
-            directions = directions[:, ~is_known]
-
-    def _orthonormal(self, directions: Floats) -> Floats:
-        result: Floats = np.linalg.qr(directions * self.noise)[0] / self.noise
-        return result
-
-    def _times(self, directions: Floats) -> Floats:
-        some = directions.reshape(self.n_blocks, len(self.free), -1)
-        vectors = np.zeros((self.n_blocks, len(self.problem.free), directions.shape[1]))
-        vectors[:, self.free] = some
-        total = self.problem.data.total(
-            information.hessian_times, self.counted, self.centring, vectors
-        )
-        product: Floats = total.value[:, self.free].reshape(directions.shape)
-        return product + self._penalty_times(directions)
-
-    def _penalty_times(self, directions: Floats) -> Floats:
-        blocks = directions.reshape(self.n_blocks, len(self.free), -1)
-        product: Floats = np.tensordot(self.coupling, blocks, 1) * self.l2[:, None]
-        return product.reshape(directions.shape)

@@ -1,10 +1,13 @@
 """The function to minimise: a problem's loss plus a penalty."""
 
+import functools
+import operator
 from typing import NamedTuple
 
 import numpy as np
 
 from fastgd._data.centring import Centring
+from fastgd._solvers import schwarz
 from fastgd._solvers.glm.budget import Budget
 from fastgd._solvers.glm.penalty import Penalty
 from fastgd._solvers.glm.problem import Problem
@@ -23,7 +26,7 @@ class Curvature(NamedTuple):
 
     centring: Centring
     diagonals: Floats  # exact, in the layout of theta
-    hessians: Floats | None  # sampled
+    hessians: Floats | None  # sampled; or of all rows, but only their first columns
 
 
 class Point(NamedTuple):
@@ -44,6 +47,12 @@ class Objective:
         self.budget = Budget(problem, is_penalised=self.is_penalised)
         # It follows the curvature-weighted mean: the plain mean can sit on rows that have faded.
         self.centring = problem.centring
+
+    @functools.cached_property
+    def nested(self) -> schwarz.Solve:
+        """The part of a frame's preconditioner that is the same at every point."""
+        rows = self.problem.data.map(operator.attrgetter("rows"))
+        return schwarz.of_nesting(rows, self.budget.width or 0, self.penalty.l2, self.problem.free)
 
     def at(self, theta: Floats, sample: Sample | None = None) -> Point:
         """One pass."""

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from fastgd._kernels import kernels
+from fastgd._solvers import schwarz
 from fastgd._solvers.glm.objective import Curvature, Objective
 from fastgd._types import TINY, Array, Floats
 
@@ -16,6 +17,8 @@ def preconditioner(objective: Objective, curvature: Curvature) -> Preconditioner
     centring, diagonals, hessians = curvature
     if hessians is None:
         solve = _from_diagonals(diagonals + l2, problem.free)
+    elif hessians.shape[2] < hessians.shape[1]:
+        solve = _from_panels(hessians, diagonals, objective)
     else:
         solve = _from_hessians(hessians, diagonals, l2, problem.free)
     return lambda gradient: problem.balanced(
@@ -33,11 +36,31 @@ def _from_diagonals(diagonals: Floats, free: Array) -> Preconditioner:
     return lambda gradient: gradient * inverse
 
 
+def _shares(diagonals: Floats) -> Floats:
+    """Each output's curvature against their mean."""
+    shares: Floats = np.maximum(diagonals[0] / max(diagonals[0].mean(), TINY), 1e-3)
+    return shares
+
+
+def _from_panels(panels: Floats, diagonals: Floats, objective: Objective) -> Preconditioner:
+    """The Hessians of a frame with many levels. A single one serves all the outputs."""
+    problem, l2, shares = objective.problem, objective.least_curvature, _shares(diagonals)
+    solves = [schwarz.of_panel(panel, problem.data.levels, l2, problem.free) for panel in panels]
+
+    def solve(gradient: Floats) -> Floats:
+        if len(solves) == 1:
+            return solves[0](gradient) / shares + objective.nested(gradient)
+        each = [solve(gradient[:, [output]]) for output, solve in enumerate(solves)]
+        return np.hstack(each) + objective.nested(gradient)
+
+    return solve
+
+
 def _from_hessians(hessians: Floats, diagonals: Floats, l2: Floats, free: Array) -> Preconditioner:
     """Factor the sampled Hessians, which this overwrites. A single one serves all the outputs."""
     shares: Floats | float = 1.0
     if len(hessians) < diagonals.shape[1]:
-        shares = np.maximum(diagonals[0] / max(diagonals[0].mean(), TINY), 1e-3)
+        shares = _shares(diagonals)
         diagonals = diagonals.mean(axis=1, keepdims=True)
     # A sample misjudges rare columns. Bring those within a factor of 2 of their exact diagonal,
     # and leave the others alone: any noise added to them would drown the small eigenvalues.

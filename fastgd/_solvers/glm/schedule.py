@@ -19,7 +19,9 @@ class Schedule:
     def __init__(self, objective: Objective, goal: Goal) -> None:
         self.objective, self.budget, self.goal = objective, objective.budget, goal
         self.first_try: int | None = None  # the count of passes when a test was first wanted
-        self.has_tried_some_rows = False
+        self.has_tried_some_rows, self.next_try = False, 0.0
+        # That verdict is certain, so it spares the exact Hessians, which many levels make slow.
+        self.has_pure_levels = separation.by_pure_levels(objective)
 
     def examine(self, point: Point, decrement: float) -> Verdict | None:
         """The verdict, or None if an exact method should take over."""
@@ -27,9 +29,11 @@ class Schedule:
         if verdict := separation.of_all_rows(self.objective, point):
             return verdict
         if not self.goal.is_near(point, decrement):
-            return None if self.budget.newton_is_due() else Verdict()
+            return None if self.budget.newton_is_due() and not self.has_pure_levels else Verdict()
         if self.objective.is_penalised:
             return self._penalised(point, decrement)
+        if self.has_pure_levels:
+            return self.has_pure_levels
         return None if self.budget.affords_newton else self._without_hessian(point)
 
     def _penalised(self, point: Point, decrement: float) -> Verdict | None:
@@ -38,7 +42,9 @@ class Schedule:
         # Waiting for the penalty's bound costs passes, so a Hessian may cost as many.
         waited = budget.n_passes - self.first_try
         allowance = waited + _FREE_PASSES + _FREE_SHARE * budget.n_passes
-        counted = self._some_rows(point, decrement)
+        if budget.width:
+            return self._with_many_levels(point, decrement, budget.width)
+        counted = self._some_rows(point, decrement, budget.unknowns)
         work = math.inf if self.has_tried_some_rows else budget.hessian_passes(counted.share)
         if work > _CURVATURE_PASSES and (verdict := self._without_hessian(point)):
             return verdict
@@ -50,6 +56,17 @@ class Schedule:
                 return verdict
         is_due = budget.newton_is_due() or budget.hessian_passes(1.0) <= allowance
         return None if is_due else Verdict()
+
+    def _with_many_levels(self, point: Point, decrement: float, width: int) -> Verdict | None:
+        """The penalty's bound is tight for levels of few rows, and those are the costly ones."""
+        objective, budget, goal = self.objective, self.budget, self.goal
+        forecast = convergence.level_gap(objective, point, point.gradient[width:])
+        if forecast <= goal.bound / 2 and budget.n_passes >= self.next_try:
+            self.next_try = budget.n_passes * (1 + _FREE_SHARE) + _FREE_PASSES
+            counted = self._some_rows(point, decrement, budget.n_blocks * width)
+            if verdict := convergence.judge_without_levels(objective, point, counted, width, goal):
+                return verdict
+        return self._without_hessian(point) or (None if budget.newton_is_due() else Verdict())
 
     def _without_hessian(self, point: Point) -> Verdict:
         objective = self.objective
@@ -69,7 +86,7 @@ class Schedule:
             or Verdict(Status.CONVERGED, gap)
         )
 
-    def _some_rows(self, point: Point, decrement: float) -> Counted:
+    def _some_rows(self, point: Point, decrement: float, unknowns: int) -> Counted:
         """A share of the rows raises the decrement by its inverse, if they are typical of all.
 
         So take twice the share that the goal needs, and two units of curvature for each unknown.
@@ -77,6 +94,6 @@ class Schedule:
         budget, weight = self.budget, self.objective.problem.family.weight
         mean_curvature = self.curvature.diagonals[0].sum() / weight
         needed = decrement / (self.goal.bound * point.cost) if decrement else 0.0
-        share = 2 * (needed + budget.unknowns / (budget.n_rows * mean_curvature))
+        share = 2 * (needed + unknowns / (budget.n_rows * mean_curvature))
         # Rows under this floor hold at most a hundredth of the curvature, and are the ones to move.
         return Counted(point.theta, mean_curvature / budget.n_pairs / 100, min(share, 1.0))

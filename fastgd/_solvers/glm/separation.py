@@ -8,6 +8,7 @@ from fastgd._solvers.glm.objective import LARGEST_MOVE, Curvature, Objective, Po
 from fastgd._solvers.glm.verdict import FADED, Status, Verdict
 from fastgd._statistics import information
 from fastgd._statistics.information import Counted
+from fastgd._statistics.levels import class_weights
 from fastgd._types import TINY, Floats
 
 _WITHIN_REACH = FADED**3  # the least curvature of a row that may yet stop the separating ones
@@ -49,6 +50,17 @@ def by_single_columns(objective: Objective, point: Point) -> Verdict:
     if not is_faded.any():
         return Verdict()
     return Verdict(Status.SEPARATED, separating=is_faded.any(axis=1) * 1.0)
+
+
+def by_pure_levels(objective: Objective) -> Verdict:
+    """Among many levels, those whose rows lack a class."""
+    problem = objective.problem
+    if objective.is_penalised or not objective.budget.width:
+        return Verdict()
+    weights = problem.data.total(class_weights).value
+    is_pure = problem.free[:, 0] & ~weights.all(axis=1)
+    is_pure[: len(is_pure) - sum(problem.data.levels)] = False
+    return Verdict(Status.SEPARATED, separating=is_pure * 1.0) if is_pure.any() else Verdict()
 
 
 def by_conjugate_gradients(objective: Objective, point: Point, curvature: Curvature) -> Verdict:
