@@ -5,8 +5,8 @@ import numpy as np
 from fastgd._data.design import Sparse
 from fastgd._data.rows import Data
 from fastgd._solvers.least_squares.columns import Columns
+from fastgd._solvers.least_squares.iterative import solve_iteratively
 from fastgd._solvers.least_squares.solution import Solution
-from fastgd._solvers.least_squares.sparse import solve_iteratively
 from fastgd._solvers.least_squares.tall import solve_tall
 from fastgd._solvers.least_squares.wide import solve_wide
 from fastgd._statistics.moments import Moments, column_moments, joint_moments, target_moments
