@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from fastgd._data.design import Design
 from fastgd._data.rows import Data, InMemory, Rows, is_dask
 from fastgd._input.arrays import as_array, as_row_weights
 from fastgd._input.frames import warn_of_other_order
@@ -24,7 +25,8 @@ def _checked_rows(
 
 def _as_block(as_X: DesignCheck, name: str, block: UserData) -> Any:
     if name == "X":
-        return as_X(block) if block.shape[0] else block
+        X = as_X(block) if block.shape[0] else block
+        return X.values if isinstance(X, Design) else X  # a message can leave them unaligned
     return as_array(block, name)
 
 

@@ -12,52 +12,60 @@ from scipy import sparse
 
 from fastgd._data.rows import Data
 from fastgd._solvers import schur
-from fastgd._solvers.cholesky import jittered_inverse
 from fastgd._statistics.levels import nesting
-from fastgd._types import TINY, Array, Floats
+from fastgd._types import Array, Floats, Matrix
 
 Solve = Callable[[Floats], Floats]
 
 
-def of_panel(panel: Floats, levels: tuple[int, ...], l2: Floats, free: Array) -> Solve:
+def of_panel(
+    panel: Floats, levels: tuple[int, ...], free: Array, solver_of: Callable[[Array], Solve]
+) -> Solve:
+    """solver_of(columns) inverts the matrix of those columns."""
     size, width = panel.shape
     ends = [end for end in (size, *schur.widths(size, levels)) if end >= width]
-    parts = []
-    for end, first in itertools.pairwise(ends):
-        own = np.r_[:width, first:end]
-        own = own[free[own, 0]]
-        least = np.full((len(own), 1), TINY)
-        inverse = schur.inverse(
-            panel[None, :, None], own, l2[own, :, None], least, jittered_inverse
-        )
-        parts.append((own, inverse.solve))
+    parts = [np.r_[:width, first:end] for end, first in itertools.pairwise(ends)]
+    parts = [own[free[own, 0]] for own in parts or [np.arange(size)]]
+    solves = list(map(solver_of, parts))
 
     def solve(right: Floats) -> Floats:
         result = np.zeros_like(right)
-        for own, own_solve in parts:
+        for own, own_solve in zip(parts, solves, strict=True):
             result[own] += own_solve(right[own])
         return result
 
     return solve
 
 
-def of_nesting(data: Data, width: int, l2: Floats, free: Array) -> Solve:
-    """One more term to add, for what no column sees on its own.
+def nested_directions(data: Data, width: int, free: Array) -> Matrix:
+    """Sparse columns that raise a country and lower its towns, which moves no score.
 
-    Raising a country and lowering its towns moves no score, so only the penalty curves that way.
+    No categorical column sees them on its own.
     """
-    if not l2.any() or width == schur.exact_width(len(free), data.levels):
-        return np.zeros_like
-    parts = []
+    size = len(free)
+    directions = [sparse.csc_array((size, 0))]
+    if width >= schur.exact_width(size, data.levels):
+        return directions[0]
+    n_levels = dict(zip(schur.widths(size, data.levels), reversed(data.levels), strict=True))
     for (coarse, fine), parents in data.total(nesting, width - 1).parents.items():
-        children, n_coarse = np.flatnonzero(parents >= 0), parents.max() + 1
+        n_coarse, children = n_levels[coarse + 1], np.flatnonzero(parents[:-1] >= 0)
         rows = 1 + np.append(coarse + np.arange(n_coarse), fine + children)
         signs = np.append(np.ones(n_coarse), -np.ones(len(children))) * free[rows, 0]
         columns = np.append(np.arange(n_coarse), parents[children])
-        parts.append(sparse.csc_array((signs, (rows, columns)), (len(free), n_coarse)))
-    if not parts:
+        # A reference level can be neither raised nor lowered.
+        is_whole = np.append(free[rows[:n_coarse], 0], False) & (
+            np.arange(n_coarse + 1) != parents[-1]
+        )
+        directions.append(
+            sparse.csc_array((signs, (rows, columns)), (size, n_coarse + 1))[:, is_whole]
+        )
+    return sparse.hstack(directions)
+
+
+def of_nesting(directions: Matrix, l2: Floats) -> Solve:
+    """One more term to add, since only the penalty curves along those directions."""
+    if not (l2.any() and directions.shape[1]):
         return np.zeros_like
-    directions = sparse.hstack(parts)
     transposed = directions.T
-    curvatures = np.maximum(abs(transposed) @ l2, TINY)
+    curvatures = abs(transposed) @ l2
     return lambda right: directions @ (transposed @ right / curvatures)

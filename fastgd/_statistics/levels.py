@@ -17,7 +17,7 @@ class Nesting(NamedTuple):
     """The pairs of columns in which a fine level has one coarse level, as a town has its country.
 
     The keys are where the two start among the columns of the design matrix. The values have the
-    coarse level of each fine one, or -1 if no row tells.
+    coarse level of each fine one, or -1 if no row tells. In both, "no level" is one after the last.
     """
 
     parents: dict[tuple[int, int], Array]
@@ -32,7 +32,7 @@ class Nesting(NamedTuple):
 
 
 def nesting(rows: Rows, first: int) -> Nesting:
-    """Among the categorical columns from that column on, of rows in which all have a level."""
+    """Among the categorical columns from that column on."""
     X = rows.X.values
     starts = itertools.accumulate((c.n_levels for c in X.categoricals), initial=len(X.numbers))
     columns = [(at, c) for at, c in zip(starts, X.categoricals, strict=False) if at >= first]
@@ -42,9 +42,10 @@ def nesting(rows: Rows, first: int) -> Nesting:
 
 
 def _parents(coarse: Categorical, fine: Categorical) -> Array | None:
-    parents = np.full(fine.n_levels, -1)
+    parents = np.full(fine.n_levels + 1, -1)
+    of_fine, of_coarse = (column.levels % (column.n_levels + 1) for column in (fine, coarse))
     for span in spans_of(len(fine.codes), 8):  # short, as the first tells most pairs apart
-        children, theirs = fine.levels[fine.codes[span]], coarse.levels[coarse.codes[span]]
+        children, theirs = of_fine[fine.codes[span]], of_coarse[coarse.codes[span]]
         is_new = parents[children] < 0
         parents[children[is_new]] = theirs[is_new]
         if (parents[children] != theirs).any():

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastgd._data.design import Dense
+from fastgd._data.design import Dense, Index
 from fastgd._data.rows import Rows
 from fastgd._errors import UnderflowError
 from fastgd._kernels import kernels
@@ -51,13 +51,13 @@ class Moments(NamedTuple):
             for column in np.flatnonzero((self.squares < TINY) & (self.correction != 0.0))[:1]:
                 raise UnderflowError("X", "tiny values", (0, int(column)))
 
+    def take(self, columns: Index) -> "Moments":
+        """Those of some columns, without the products."""
+        parts = (part[columns] for part in (self.origin, self.correction, self.squares))
+        return Moments(self.n_rows, self.weight, *parts)
+
     def split(self, n_columns: int) -> tuple["Moments", "Moments"]:
-        """Those of the first columns and those of the others, without the products."""
-        first, second = (
-            Moments(self.n_rows, self.weight, self.origin[s], self.correction[s], self.squares[s])
-            for s in (slice(n_columns), slice(n_columns, None))
-        )
-        return first, second
+        return self.take(slice(n_columns)), self.take(slice(n_columns, None))
 
     def merge(self, other: "Moments") -> "Moments":
         """Chan's formula for two sets of rows."""

@@ -77,11 +77,16 @@ cdef class FrameSource(DenseSource):
         self.stored_by_column = True
         return 0
 
+    cdef Strided kept(self, cnp.ndarray values) except *:
+        values = aligned(values)
+        self.buffers.append(values)
+        return rows_of(values)
+
     cdef int add_pieces(self, Py_ssize_t column, pieces) except -1:
         cdef Piece piece
         piece.first = 0
         for values in pieces:
-            piece.rows = rows_of(values)
+            piece.rows = self.kept(values)
             self.columns[column].push_back(piece)
             piece.first += piece.rows.count
             self.n_bytes += piece.rows.count * piece.rows.item_size
@@ -91,8 +96,8 @@ cdef class FrameSource(DenseSource):
 
     cdef int add_codes(self, cnp.ndarray values, cnp.ndarray own, Py_ssize_t n_levels) except -1:
         """own has each code's level within this column, or -1 for none."""
-        cdef Codes codes = Codes(rows_of(values), NULL, len(own) - 1)
-        cdef Strided given = rows_of(own)
+        cdef Codes codes = Codes(self.kept(values), NULL, len(own) - 1)
+        cdef Strided given = self.kept(own)
         cdef Py_ssize_t i, first = self.ends.back() if self.ends.size() else 0
         cdef int32_t level, spare = self.n_columns - self.n_dense
         if codes.rows.count != self.n_rows or codes.rows.dtype not in (INT8, INT16, INT32):

@@ -52,7 +52,8 @@ class Objective:
     def nested(self) -> schwarz.Solve:
         """The part of a frame's preconditioner that is the same at every point."""
         rows = self.problem.data.map(operator.attrgetter("rows"))
-        return schwarz.of_nesting(rows, self.budget.width or 0, self.penalty.l2, self.problem.free)
+        directions = schwarz.nested_directions(rows, self.budget.width or 0, self.problem.free)
+        return schwarz.of_nesting(directions, self.penalty.l2)
 
     def at(self, theta: Floats, sample: Sample | None = None) -> Point:
         """One pass."""

@@ -1,11 +1,13 @@
 """Approximate inverse Hessians for L-BFGS, which treat each output on its own."""
 
+import functools
 from collections.abc import Callable
 
 import numpy as np
 
 from fastgd._kernels import kernels
-from fastgd._solvers import schwarz
+from fastgd._solvers import schur, schwarz
+from fastgd._solvers.cholesky import jittered_inverse
 from fastgd._solvers.glm.objective import Curvature, Objective
 from fastgd._types import TINY, Array, Floats
 
@@ -45,7 +47,15 @@ def _shares(diagonals: Floats) -> Floats:
 def _from_panels(panels: Floats, diagonals: Floats, objective: Objective) -> Preconditioner:
     """The Hessians of a frame with many levels. A single one serves all the outputs."""
     problem, l2, shares = objective.problem, objective.least_curvature, _shares(diagonals)
-    solves = [schwarz.of_panel(panel, problem.data.levels, l2, problem.free) for panel in panels]
+
+    def solver_of(panel: Floats, own: Array) -> Preconditioner:
+        least = np.full((len(own), 1), TINY)
+        return schur.inverse(
+            panel[None, :, None], own, l2[own, :, None], least, jittered_inverse
+        ).solve
+
+    levels, free = problem.data.levels, problem.free
+    solves = [schwarz.of_panel(p, levels, free, functools.partial(solver_of, p)) for p in panels]
 
     def solve(gradient: Floats) -> Floats:
         if len(solves) == 1:

@@ -1,11 +1,17 @@
 """Ridge and plain least squares: the choice of method."""
 
+from collections.abc import Iterator
+from typing import NamedTuple
+
 import numpy as np
 
 from fastgd._data.design import Sparse
-from fastgd._data.rows import Data
+from fastgd._data.one_hot import decoded
+from fastgd._data.rows import Added, Data, InMemory, Rows
+from fastgd._solvers import schur
 from fastgd._solvers.least_squares.columns import Columns
 from fastgd._solvers.least_squares.iterative import solve_iteratively
+from fastgd._solvers.least_squares.levels import solve_with_levels
 from fastgd._solvers.least_squares.solution import Solution
 from fastgd._solvers.least_squares.tall import solve_tall
 from fastgd._solvers.least_squares.wide import solve_wide
@@ -14,6 +20,7 @@ from fastgd._types import Floats
 
 _LARGEST_FALLBACK = 4000  # rows or columns; a direct solve of more would take many minutes
 _FEW_COLUMNS = 64  # up to here the moments are quicker than the dual, however few the rows
+_SMALL = 1e6  # rows times columns squared, up to which a QR takes no longer than iterating
 
 
 def solve(
@@ -23,30 +30,94 @@ def solve(
 
     alphas has one value for all targets, or one for each.
     """
-
-    def columns_of(X: Moments, y: Moments) -> Columns:
-        if len(alphas) not in (1, len(y.origin)):
-            raise ValueError(f"alpha has {len(alphas)} values, but y has {len(y.origin)} targets.")
-        if not alphas.all():
-            X.refuse_underflow()
-        return Columns(X, y, fit_intercept, precision)
-
-    rows, (m, n) = data.in_memory, data.shape
-    is_wide = rows is not None and n > max(m, _FEW_COLUMNS)
-    # Some hundreds of sparse passes, against the dense products of the direct methods.
-    is_sparse = rows is not None and isinstance(rows.X, Sparse)
-    iterates = is_sparse and m * n * min(m, n) > 1e9 + 2e4 * rows.X.n_stored
     with np.errstate(all="ignore"):  # the results are checked
-        if iterates or is_wide:
-            columns = columns_of(column_moments(rows), target_moments(rows))
-        if iterates:
-            may_decline = not max_iter and min(m, n) <= _LARGEST_FALLBACK
-            if solution := solve_iteratively(
-                rows, columns, alphas, max_iter, may_decline=may_decline
-            ):
-                return solution
+        return next(filter(None, _Methods(data, alphas, precision, fit_intercept, max_iter).each()))
+
+
+class _Surveyed(NamedTuple):
+    X: Moments
+    y: Moments
+    work: Added
+
+    def merge(self, other: "_Surveyed") -> "_Surveyed":
+        return _Surveyed(self.X.merge(other.X), self.y.merge(other.y), self.work.merge(other.work))
+
+
+def _survey(rows: Rows) -> _Surveyed:
+    return _Surveyed(column_moments(rows), target_moments(rows), Added(rows.X.work().of_pass(1)))
+
+
+class _Methods(NamedTuple):
+    data: Data
+    alphas: Floats
+    precision: Floats
+    fit_intercept: bool
+    max_iter: int | None
+
+    def each(self) -> Iterator[Solution | None]:
+        """The methods' results, the quickest first. None is that of one that declined."""
+        data, rows, (m, n) = self.data, self.data.in_memory, self.data.shape
+        is_sparse = rows is not None and isinstance(rows.X, Sparse)
+        is_wide = rows is not None and n > max(m, _FEW_COLUMNS)
+        # Some hundreds of sparse passes, against the dense products of the direct methods.
+        iterates = is_sparse and m * n * min(m, n) > 1e9 + 2e4 * rows.X.n_stored
+        has_many_levels = schur.exact_width(n + 1, data.levels) <= n and m * n * n > _SMALL
+        if iterates or is_wide or has_many_levels:
+            surveyed = data.total(_survey)
+            columns = self._columns(surveyed.X, surveyed.y)
+        may_decline = not self.max_iter and min(m, n) <= _LARGEST_FALLBACK
+        if iterates and not columns.are_alike():
+            yield self._of_one_hot(surveyed)
+        if has_many_levels:
+            yield from self._with_levels(columns, surveyed.work.value)
+        if iterates or has_many_levels:
+            yield solve_iteratively(
+                data, columns, self.alphas, self.max_iter, may_decline=may_decline
+            )
         if is_wide:
-            return solve_wide(data, columns, alphas)
-        moments = data.total(joint_moments)
+            yield solve_wide(data, columns, self.alphas)
+        X, y, products = self._moments()
+        columns = self._columns(X, y)
+        # Dependent levels are usual, and the QR would make them dense.
+        if (is_sparse or data.levels) and m * n * n > _SMALL:
+            yield solve_tall(data, columns, products.copy(), self.alphas, may_decline=True)
+            yield self._if_converged(solve_with_levels(data, columns, self.alphas, None, n + 1))
+        yield solve_tall(data, columns, products, self.alphas, may_decline=False)
+
+    def _columns(self, X: Moments, y: Moments) -> Columns:
+        if len(self.alphas) not in (1, len(y.origin)):
+            raise ValueError(
+                f"alpha has {len(self.alphas)} values, but y has {len(y.origin)} targets."
+            )
+        if not self.alphas.all():
+            X.refuse_underflow()
+        return Columns(X, y, self.fit_intercept, self.precision)
+
+    def _moments(self) -> tuple[Moments, Moments, Floats]:
+        moments = self.data.total(joint_moments)
         assert moments.products is not None
-        return solve_tall(data, columns_of(*moments.split(n)), moments.products, alphas)
+        return *moments.split(self.data.shape[1]), moments.products
+
+    def _if_converged(self, solution: Solution | None) -> Solution | None:
+        return solution if solution and (solution.converged or self.max_iter) else None
+
+    def _with_levels(self, columns: Columns, pass_work: float) -> Iterator[Solution | None]:
+        size, levels = self.data.shape[1] + 1, self.data.levels
+        for width in sorted(
+            {schur.cheap_width(size, levels, pass_work) or size, schur.exact_width(size, levels)}
+        ):
+            if schur.work(size, width) < np.inf:
+                yield self._if_converged(
+                    solve_with_levels(self.data, columns, self.alphas, self.max_iter, width)
+                )
+
+    def _of_one_hot(self, surveyed: _Surveyed) -> Solution | None:
+        rows = self.data.in_memory
+        if not (found := decoded(rows.X)):
+            return None
+        X, order = found
+        data = InMemory(rows._replace(X=X), X.shape, X.levels)
+        methods = self._replace(data=data, precision=self.precision[order])
+        columns = methods._columns(surveyed.X.take(order), surveyed.y)
+        solution = next(filter(None, methods._with_levels(columns, X.work().of_pass(1))), None)
+        return solution and solution._replace(coef=solution.coef[np.argsort(order)])

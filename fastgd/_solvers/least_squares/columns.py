@@ -6,10 +6,11 @@ from fastgd._data.centring import Centring
 from fastgd._data.rows import Added, Data, Rows
 from fastgd._errors import no_weight_error
 from fastgd._statistics.moments import Moments
-from fastgd._types import EPSILON, Floats
+from fastgd._types import EPSILON, Array, Floats
 
 _ARITHMETIC = 8 * EPSILON  # of a float64 column that was computed from others, and then centred
 
+_LEFT_OVER = 1e-6  # of a scaled weight that started near 1; a determined one ends far lower
 _COSINE = 1e-7  # between the residuals and a column; it leaves a gap of its square
 
 
@@ -43,6 +44,20 @@ class Columns:
     def coarsest(self, alpha: float) -> float:
         """The precision behind that noise."""
         return EPSILON if alpha else float(self.precision.max())
+
+    def are_alike(self) -> bool:
+        """Whether the norms are so near each other that scaling gains little."""
+        return bool(
+            self.norms.max(initial=0.0) <= 2 * self.norms.min(where=self.live, initial=np.inf)
+        )
+
+    def inverse_diagonal(self, alpha: float) -> Floats:
+        inverse: Floats = self.live / (self.norms**2 + alpha + ~self.live)
+        return inverse
+
+    def is_left_over(self, probe: Floats, alpha: float) -> Array:
+        """The columns in which a probe has not died away."""
+        return np.abs(probe) > _LEFT_OVER * np.sqrt(self.inverse_diagonal(alpha))
 
     def intercepts(self, coef: Floats) -> Floats:
         return (self.y_centre - self.centre @ coef) + (self.y_excess - self.excess @ coef)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
+from scipy import linalg
 
 from fastgd._types import Array, Floats
 
@@ -32,3 +33,8 @@ def by_alpha(alphas: Floats) -> Iterator[tuple[float, slice | Array]]:
     if len(alphas) == 1:
         return iter([(alphas[0], slice(None))])
     return ((alpha, np.flatnonzero(alphas == alpha)) for alpha in np.unique(alphas))
+
+
+def roots_of_eigenvalues(gram: Floats, count: int) -> Floats:
+    roots: Floats = np.sqrt(linalg.eigvalsh(gram, check_finite=False)[::-1][:count].clip(0))
+    return roots

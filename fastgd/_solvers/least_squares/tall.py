@@ -19,8 +19,13 @@ from fastgd._statistics.r_factor import r_factor
 from fastgd._types import Array, Floats
 
 
-def solve_tall(data: Data, columns: Columns, products: Floats, alphas: Floats) -> Solution:
-    """products are the centred ones of [X, y] with X, and are overwritten."""
+def solve_tall(
+    data: Data, columns: Columns, products: Floats, alphas: Floats, *, may_decline: bool
+) -> Solution | None:
+    """products are the centred ones of [X, y] with X, and are overwritten.
+
+    The result is None if that is allowed and the QR would be needed.
+    """
     n, live = data.shape[1], np.flatnonzero(columns.live)
     if not columns.fit_intercept:
         products += np.outer(columns.means * columns.moments.weight, columns.means[:n])
@@ -40,6 +45,8 @@ def solve_tall(data: Data, columns: Columns, products: Floats, alphas: Floats) -
             n_refinements = max(n_refinements, factor.n_refinements)
             rank, find_spectrum = len(live), factor.singular_values
             continue
+        if may_decline:
+            return None
         if upper is None:
             upper = data.total(r_factor, columns.centre, columns.y_centre, columns.fit_intercept)
         # The first row and column are the intercept's.

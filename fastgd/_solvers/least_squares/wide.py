@@ -15,7 +15,12 @@ from fastgd._data.rows import Data
 from fastgd._solvers.least_squares.bands import Reduced, WideMatrix
 from fastgd._solvers.least_squares.columns import Columns
 from fastgd._solvers.least_squares.factor import Cholesky, cholesky
-from fastgd._solvers.least_squares.solution import Solution, Spectrum, by_alpha
+from fastgd._solvers.least_squares.solution import (
+    Solution,
+    Spectrum,
+    by_alpha,
+    roots_of_eigenvalues,
+)
 from fastgd._types import Floats
 
 
@@ -53,7 +58,7 @@ def solve_wide(data: Data, columns: Columns, alphas: Floats) -> Solution:
         if factor and (found := _solve_dual(matrix, factor, alpha, targets[:, chosen])) is not None:
             coef[:, chosen] = found
             rank = len(gram) - columns.fit_intercept
-            find = functools.partial(_roots_of_eigenvalues, gram, rank)
+            find = functools.partial(roots_of_eigenvalues, gram, rank)
         else:
             reduced = reduced or Reduced(matrix)
             coef[:, chosen], rank = reduced.solve(alpha, targets[:, chosen])
@@ -61,8 +66,3 @@ def solve_wide(data: Data, columns: Columns, alphas: Floats) -> Solution:
     converged = reduced is None or columns.is_optimum(data, coef, alphas)
     spectrum = Spectrum(find, min(rows.X.shape))
     return Solution(coef, columns.intercepts(coef), converged, rank, spectrum)
-
-
-def _roots_of_eigenvalues(gram: Floats, count: int) -> Floats:
-    roots: Floats = np.sqrt(linalg.eigvalsh(gram, check_finite=False)[::-1][:count].clip(0))
-    return roots

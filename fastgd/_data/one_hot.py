@@ -1,0 +1,47 @@
+"""The frame behind a sparse matrix that an encoder made of it."""
+
+import numpy as np
+
+from fastgd._data.design import Sparse
+from fastgd._data.frame import Categorical, Columns, Frame
+from fastgd._types import Array
+
+_MOST_FILL = 2  # entries of the frame for each stored value; more, and X was not made of one
+
+
+def decoded(X: Sparse) -> tuple[Frame, Array] | None:
+    """The frame, and the column of X for each of its own; or None.
+
+    A run of columns of ones, no two of which share a row, is a categorical column.
+    """
+    csr, (m, n) = X.values, X.shape
+    most_columns = _MOST_FILL * X.n_stored / m
+    is_number = np.zeros(n, bool)
+    is_number[csr.indices[csr.data != 1.0]] = True
+    numbers, others = np.flatnonzero(is_number), np.flatnonzero(~is_number)
+    if len(numbers) > most_columns or not len(others):
+        return None
+    ones = csr[:, others] if len(numbers) else csr
+    rows = np.arange(m, dtype=ones.indices.dtype).repeat(np.diff(ones.indptr))
+    # For each column, the last one before it with which it or an earlier one shares a row.
+    reach = np.full(len(others), -1, ones.indices.dtype)
+    np.maximum.at(reach, ones.indices[1:], np.where(rows[1:] == rows[:-1], ones.indices[:-1], -1))
+    reach, starts = np.maximum.accumulate(reach), [0]
+    while starts[-1] < len(others):
+        if len(numbers) + len(starts) > most_columns:
+            return None
+        starts.append(int(np.searchsorted(reach, starts[-1])))
+
+    sizes = np.diff(starts)
+    group = np.arange(len(sizes)).repeat(sizes)
+    codes = np.full((m, len(sizes)), -1, np.int32)
+    codes[rows, group[ones.indices]] = (np.arange(len(others)) - np.take(starts, group))[
+        ones.indices
+    ]
+    by_size = np.argsort(sizes, kind="stable")
+    categoricals = [
+        Categorical(codes[:, g], np.r_[: sizes[g], -1].astype(np.int32), sizes[g]) for g in by_size
+    ]
+    dense = csr[:, numbers].toarray("F") if len(numbers) else np.zeros((m, 0))
+    order = np.concatenate([numbers, *(others[starts[g] : starts[g + 1]] for g in by_size)])
+    return Frame(Columns(m, [[column] for column in dense.T], categoricals)), order

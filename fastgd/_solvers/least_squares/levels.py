@@ -1,0 +1,137 @@
+"""Least squares with the levels of categorical columns: conjugate gradients, preconditioned with a
+panel of the Gram matrix. Levels are often dependent, so the null space is found and projected out.
+"""
+
+import functools
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import lsmr
+
+from fastgd._data.centring import Centring
+from fastgd._data.rows import Added, Data, Rows
+from fastgd._solvers import schur, schwarz
+from fastgd._solvers.least_squares.columns import Columns
+from fastgd._solvers.least_squares.conjugate_gradients import TOLERANCE, ConjugateGradients
+from fastgd._solvers.least_squares.solution import (
+    Solution,
+    Spectrum,
+    by_alpha,
+    roots_of_eigenvalues,
+)
+from fastgd._solvers.pseudo_inverse import NOISE, PseudoInverse
+from fastgd._solvers.vectors import dot
+from fastgd._types import Array, Floats, Matrix
+
+_MOST_PROBES = 8  # each takes as long as the fit
+_CONVERGED = 1e-14  # of the gap, against the squares of y; large weights round to about this
+_ROUNDING = 1e-8  # of a null direction's largest term
+
+
+def _panel(rows: Rows, centring: Centring, width: int) -> Added:
+    return Added(rows.X.gram(centring.centre[:, 0], row_weights=rows.weights, width=width)[0])
+
+
+def _times(rows: Rows, centring: Centring, vectors: Floats) -> Added:
+    fused = rows.squared_pass(np.zeros((1, vectors.shape[1])))
+    return Added(centring.centred_gradient(fused.totals(centring.uncentred(vectors)).gradient))
+
+
+class _System:
+    """The normal equations at one alpha. The panel has the intercept, and the solver has not."""
+
+    def __init__(self, solver: ConjugateGradients, panel: Floats, alpha: float) -> None:
+        self.solver, self.panel, self.alpha = solver, panel, alpha
+        columns, data = solver.columns, solver.data
+        self.free = np.append(columns.fit_intercept, columns.live)[:, None]
+        self.l2 = np.append(0.0, np.full(len(columns.live), alpha))[:, None]
+        # Shifted columns are computed on exactly, so for the arithmetic their norms count.
+        sizes = np.where(solver.shift, columns.norms, columns.sizes)
+        noise = np.hypot(columns.noise(alpha), NOISE * np.hypot(sizes, alpha**0.5))
+        self.noise = np.append(NOISE * columns.moments.weight**0.5, noise)[:, None]
+        nested = schwarz.nested_directions(data, panel.shape[1], self.free)
+        self.null = [] if alpha else [nested[1:]]  # columns that span it, as far as it is known
+        self.of_nesting = schwarz.of_nesting(nested, self.l2)
+        self.of_panel = schwarz.of_panel(panel, data.levels, self.free, self._solver_of)
+
+    def _solver_of(self, own: Array) -> schwarz.Solve:
+        panel, penalty = self.panel[None, :, None], self.l2[own, :, None]
+        inverse = PseudoInverse(panel, own, penalty, self.noise[own], self._through_X)
+        null = np.zeros((len(self.free), inverse.null.shape[1]))
+        null[own] = inverse.null
+        self._add_null(null[1:])
+        return inverse.solve
+
+    def _through_X(self, vectors: Floats) -> Floats:
+        centring = self.solver.centring.without_levels(self.solver.data.levels)
+        product: Floats = self.solver.data.total(_times, centring, vectors[0]).value
+        return product[None]
+
+    def _add_null(self, directions: Floats) -> None:
+        """In the columns' own units, rounding along a tiny one would outweigh the real entries."""
+        terms = np.abs(directions) * self.solver.columns.sizes[:, None]
+        directions = directions * (terms > _ROUNDING * terms.max(axis=0, initial=0.0))
+        if directions.size:
+            self.null.append(sparse.csc_array(np.linalg.qr(directions)[0]))
+
+    def precondition(self, gradient: Floats) -> Floats:
+        right = np.append(0.0, gradient)[:, None]
+        result: Floats = (self.of_panel(right) + self.of_nesting(right))[1:, 0]
+        return result
+
+    def without_null_part(self, coef: Floats) -> Floats:
+        if any(directions.shape[1] for directions in self.null):
+            null: Matrix = sparse.hstack(self.null)
+            coef = coef - null @ lsmr(null, coef, atol=1e-14, btol=1e-14, maxiter=1000)[0]
+        return coef
+
+    def complete_null_space(self) -> bool:
+        """Probe for what lies between the large columns. False if there is too much of it."""
+        for seed in range(_MOST_PROBES):
+            left = self.without_null_part(self.solver.probe(0.0, self.precondition, seed))
+            if not self.solver.columns.is_left_over(left, 0.0).any():
+                return True
+            self._add_null(left[:, None])
+        return False
+
+    def solve(self, target: int) -> tuple[Floats, int, bool]:
+        """The weights, the count of iterations, and whether they converged."""
+        solver, alpha, coef = self.solver, self.alpha, np.zeros(len(self.free) - 1)
+        cost, gradient = solver.evaluate(coef, alpha, target)
+        goal = TOLERANCE**2 * cost
+        n_iter = solver.improve(coef, gradient, alpha, goal, self.precondition)
+        coef = self.without_null_part(coef)
+        # The second run starts from the true gradient, and so clears the first one's rounding.
+        gradient = solver.evaluate(coef, alpha, target)[1]
+        if n_iter < solver.max_iter and (
+            count := solver.improve(coef, gradient, alpha, 100 * goal, self.precondition)
+        ):
+            n_iter, gradient = n_iter + count, solver.evaluate(coef, alpha, target)[1]
+        return coef, n_iter, dot(gradient, self.precondition(gradient)) <= _CONVERGED * cost
+
+
+def solve_with_levels(
+    data: Data, columns: Columns, alphas: Floats, max_iter: int | None, width: int
+) -> Solution | None:
+    """None if the null space is beyond a panel of this width, which is then not an exact one."""
+    solver, n = ConjugateGradients(data, columns, max_iter), data.shape[1]
+    panel = solver.data.total(_panel, solver.centring.without_levels(data.levels), width).value
+    targets = np.arange(len(columns.y_centre))
+    coef, n_iter, converged = np.empty((n, len(targets))), np.empty(len(targets), np.int32), True
+    is_exact = width >= schur.exact_width(n + 1, data.levels)
+    for alpha, chosen in by_alpha(alphas):
+        system = _System(solver, panel.copy() if width > n else panel, alpha)
+        if not (alpha or is_exact or system.complete_null_space()):
+            return None
+        for target in targets[chosen]:
+            coef[:, target], n_iter[target], has_converged = system.solve(target)
+            converged &= has_converged
+    solution = Solution(coef, columns.intercepts(coef), converged, n_iter=n_iter)
+    if width <= n:
+        return solution
+    rank = int(columns.live.sum()) - sum(directions.shape[1] for directions in system.null)
+    centred = (
+        panel[1:, 1:] - np.outer(panel[0, 1:], panel[0, 1:] / panel[0, 0]) * columns.fit_intercept
+    )
+    find = functools.partial(roots_of_eigenvalues, centred, rank)
+    return solution._replace(rank=rank, spectrum=Spectrum(find, min(data.shape)))
