@@ -115,6 +115,15 @@ def warn_of_column_y() -> None:
     warn_caller(message, DataConversionWarning)
 
 
+def warn_of_index_order(name: str) -> None:
+    warn_caller(
+        f"{name} has the index of X in another order, and rows are paired by position. To pair "
+        f"them by index, pass {name}.loc[X.index]; if the positions are right, pass "
+        f"{name}.to_numpy().",
+        UserWarning,
+    )
+
+
 def not_fitted_error(model: object) -> Exception:
     from sklearn.exceptions import NotFittedError
 

@@ -11,6 +11,9 @@ import dask
 import dask.array
 import numpy as np
 
+from fastgd._data.dask_blocks import Block, Measure, changed_error, join, whole_index
+from fastgd._data.dask_pairing import check_indexes, is_stored, paired, share_tasks
+from fastgd._data.hashing import fingerprint
 from fastgd._data.rows import Rows, Sum, is_dask
 from fastgd._errors import BadValueError, no_rows_error
 from fastgd._kernels.threads import without_helpers
@@ -22,7 +25,18 @@ Step = tuple[Callable[..., Any], tuple[Any, ...]]
 
 class _Chunk(NamedTuple):
     first_row: int
-    pieces: tuple[Any, ...]  # X, y and the row weights, delayed
+    measures: tuple[Measure, ...]
+    blocks: tuple[Any, ...]  # of X, y and the row weights, delayed
+
+
+class _Result(NamedTuple):
+    """A statistic, and a fingerprint of the rows that gave it."""
+
+    statistic: Any
+    fingerprint: int
+
+    def merge(self, other: "_Result") -> "_Result":
+        return _Result(self.statistic.merge(other.statistic), self.fingerprint + other.fingerprint)
 
 
 class OnDask(NamedTuple):
@@ -30,6 +44,7 @@ class OnDask(NamedTuple):
     check: Callable[..., Rows]
     scheduler: Any
     shape: tuple[int, int]
+    fingerprints: set[int]  # of the passes so far, shared with the data that map returns
     steps: tuple[Step, ...] = ()
     levels: tuple[int, ...] = ()
 
@@ -41,16 +56,23 @@ class OnDask(NamedTuple):
         return self._replace(steps=(*self.steps, (function, arguments)))
 
     def total(self, function: Callable[..., Sum], *arguments: Any) -> Sum:
-        run = _task(_run_steps, self.check, (*self.steps, (function, arguments)))
-        sums = [run(chunk.first_row, *chunk.pieces) for chunk in self.chunks]
+        steps = (*self.steps, (function, arguments))
+        sums = [
+            _task(_run_steps, self.check, steps, first_row, measures)(*blocks)
+            for first_row, measures, blocks in self.chunks
+        ]
         while len(sums) > _FAN_IN:
             groups = range(0, len(sums), _FAN_IN)
             sums = [_task(_merge)(*sums[first : first + _FAN_IN]) for first in groups]
         # The last few are merged here, which saves a hop through the scheduler.
-        result: Sum = _merge(*dask.compute(*sums, scheduler=self.scheduler, optimize_graph=False))
+        result = _merge(*dask.compute(*sums, scheduler=self.scheduler, optimize_graph=False))
         if isinstance(result, BadValueError):
             raise result
-        return result
+        self.fingerprints.add(result.fingerprint)
+        if len(self.fingerprints) > 1:
+            raise changed_error()
+        statistic: Sum = result.statistic
+        return statistic
 
 
 def _task(function: Callable[..., Any], *bound: Any) -> Any:
@@ -61,17 +83,23 @@ def _task(function: Callable[..., Any], *bound: Any) -> Any:
 
 
 def _run_steps(
-    check: Callable[..., Rows], steps: tuple[Step, ...], first_row: int, *pieces: Any
-) -> Any:
+    check: Callable[..., Rows],
+    steps: tuple[Step, ...],
+    first_row: int,
+    measures: tuple[Measure, ...],
+    *blocks: Block,
+) -> _Result | BadValueError:
+    for measure, block in zip(measures, blocks, strict=True):
+        measure.verify(block)
     try:
         with without_helpers():
-            result = check(*pieces)
+            result = check(*(block.values for block in blocks))
             for function, arguments in steps:
                 result = function(result, *arguments)
     except BadValueError as error:
         # Returned, not raised, so that the first bad row wins and not the fastest chunk.
         return error.moved_down(first_row)
-    return result
+    return _Result(result, fingerprint(block.hashes for block in blocks))
 
 
 def _merge(*sums: Any) -> Any:
@@ -89,37 +117,32 @@ def _whole_rows(array: Any) -> Any:
     return array.rechunk({axis: -1 for axis in range(1, array.ndim) if array.numblocks[axis] > 1})
 
 
-def _blocks(values: UserData, convert: Any) -> tuple[list[Any], list[int] | None]:
-    """Delayed blocks of whole rows, and their lengths if those are known."""
+def _blocks(
+    values: UserData, convert: Callable[[UserData], Any], hashed: bool
+) -> tuple[list[Any], list[Measure] | None]:
+    """Delayed blocks of whole rows, and their measures if those take no pass."""
     if not is_dask(values):
-        return [convert(dask.delayed(values, traverse=False))], [len(values)]
-    # Optimised apart, X and y would each rebuild the frame that both are columns of.
+        block = Block.of(convert, hashed, values)
+        return [dask.delayed(block, traverse=False)], [Measure.of(False, block)]
+    build = _task(Block.of, convert, hashed)
+    # Optimised apart, X and y would each rebuild what they share.
     if not isinstance(values, dask.array.Array):
-        return [convert(block) for block in values.to_delayed(optimize_graph=False)], None
+        return list(map(build, values.to_delayed(optimize_graph=False))), None
     blocks = _whole_rows(values).to_delayed(optimize_graph=False).ravel()
     known = not math.isnan(values.shape[0])
-    return [convert(block) for block in blocks], list(values.chunks[0]) if known else None
+    return list(map(build, blocks)), list(map(Measure, values.chunks[0])) if known else None
 
 
-def _length(block: Any) -> int:
-    return int(block.shape[0])
-
-
-def _join(spans: list[slice], *blocks: Array) -> Array:
-    return np.concatenate([block[span] for block, span in zip(blocks, spans, strict=True)])
-
-
-def _recut(blocks: list[Any], lengths: list[int], wanted: list[int]) -> list[Any]:
+def _recut(blocks: list[Any], measures: list[Measure], wanted: list[int]) -> list[Any]:
     """The same rows in blocks of the wanted lengths."""
-    if lengths == wanted:
-        return blocks
-    starts = np.cumsum([0, *lengths])
+    starts = np.cumsum([0, *(measure.length for measure in measures)])
     recut = []
     for first, end in itertools.pairwise(np.cumsum([0, *wanted])):
         touched = range(np.searchsorted(starts, first, "right") - 1, np.searchsorted(starts, end))
-        used = [i for i in touched if lengths[i]]
+        used = [i for i in touched if measures[i].length]
         spans = [slice(max(first - starts[i], 0), end - starts[i]) for i in used]
-        recut.append(_task(_join, spans)(*(blocks[i] for i in used)) if end > first else None)
+        cut = _task(join, [measures[i] for i in used], spans)
+        recut.append(cut(*(blocks[i] for i in used)) if end > first else None)
     return recut
 
 
@@ -145,31 +168,40 @@ def from_collections(
             return dask.persist(blocks, scheduler=scheduler, optimize_graph=False)[0]
         return blocks
 
-    blocks, lengths = {}, {}
-    for name, values in inputs.items():
-        blocks[name], lengths[name] = _blocks(values, _task(convert, name))
+    sources = paired(inputs)
+    # Stored rows cannot change, except on a cluster, which rebuilds those of a lost worker.
+    hashed = bool(on_cluster) or not all(map(is_stored, sources.values()))
+    blocks, measures = {}, {}
+    for name, values in sources.items():
+        blocks[name], measures[name] = _blocks(values, functools.partial(convert, name), hashed)
     blocks = kept(blocks)
-    unknown = {
-        name: list(map(_task(_length), blocks[name])) for name in blocks if not lengths[name]
-    }
+    measure = _task(Measure.of, hashed and not share_tasks(sources))
+    unknown = {name: list(map(measure, blocks[name])) for name in blocks if not measures[name]}
     (measured,) = dask.compute(unknown, scheduler=scheduler, optimize_graph=False)
-    known: dict[str, list[int]] = {name: lengths[name] or measured[name] for name in blocks}
+    known: dict[str, list[Measure]] = {name: measures[name] or measured[name] for name in blocks}
+    lengths = {name: [part.length for part in known[name]] for name in blocks}
 
-    n_rows = sum(known["X"])
+    n_rows = sum(lengths["X"])
     if not n_rows:
         raise no_rows_error(n_columns)
+    check_indexes(inputs, {name: whole_index(known[name]) for name in blocks})
     for name in blocks:
-        if sum(known[name]) != n_rows:
+        if sum(lengths[name]) != n_rows:
             raise ValueError(
                 f"{name} must have one value for each of the {n_rows} rows of X, but has "
-                f"{sum(known[name])}."
+                f"{sum(lengths[name])}."
             )
-        if known[name] != known["X"]:
-            blocks[name] = kept(_recut(blocks[name], known[name], known["X"]))
-    starts = itertools.accumulate(known["X"], initial=0)
-    chunks = zip(starts, known["X"], *blocks.values(), strict=False)
-    filled = [_Chunk(start, tuple(pieces)) for start, length, *pieces in chunks if length]
-    return OnDask(filled, check, scheduler, (n_rows, n_columns))
+        if lengths[name] != lengths["X"]:
+            blocks[name] = kept(_recut(blocks[name], known[name], lengths["X"]))
+            known[name] = list(map(Measure, lengths["X"]))
+    chunks = map(
+        _Chunk,
+        itertools.accumulate(lengths["X"], initial=0),
+        zip(*known.values(), strict=True),
+        zip(*blocks.values(), strict=True),
+    )
+    filled = list(itertools.compress(chunks, lengths["X"]))
+    return OnDask(filled, check, scheduler, (n_rows, n_columns), set())
 
 
 class _Predictor(NamedTuple):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastgd._data.frame import Columns
-from fastgd._errors import warn_caller
+from fastgd._errors import warn_of_index_order
 from fastgd._input.table import Table
 from fastgd._types import EPSILON, Floats, UserData
 
@@ -79,17 +79,12 @@ def without_arrow_dictionaries(values: UserData) -> UserData:
     return values
 
 
-def warn_of_other_order(X: UserData, **others: UserData) -> None:
+def check_index_order(X: UserData, **others: UserData) -> None:
     """Rows are paired by position, which pandas users may not expect."""
     for name, values in others.items() if is_pandas_frame(X) else ():
         index = values.index if hasattr(values, "iloc") else X.index
         if not index.equals(X.index) and index.isin(X.index).all() and X.index.isin(index).all():
-            warn_caller(
-                f"{name} has the index of X in another order, and rows are paired by position. To "
-                f"pair them by index, pass {name}.loc[X.index]; if the positions are right, pass "
-                f"{name}.to_numpy().",
-                UserWarning,
-            )
+            warn_of_index_order(name)
 
 
 def column_names(X: UserData) -> list[Any] | None:

@@ -9,7 +9,7 @@ import numpy as np
 from fastgd._data.design import Design
 from fastgd._data.rows import Data, InMemory, Rows, is_dask
 from fastgd._input.arrays import as_array, as_row_weights
-from fastgd._input.frames import warn_of_other_order
+from fastgd._input.frames import check_index_order
 from fastgd._types import Array, UserData
 
 DesignCheck = Callable[[UserData], Any]
@@ -27,7 +27,7 @@ def _as_block(as_X: DesignCheck, name: str, block: UserData) -> Any:
     if name == "X":
         X = as_X(block) if block.shape[0] else block
         return X.values if isinstance(X, Design) else X  # a message can leave them unaligned
-    return as_array(block, name)
+    return np.atleast_1d(as_array(block, name))
 
 
 def as_data(
@@ -41,14 +41,16 @@ def as_data(
 ) -> Data:
     """The rows to fit or score. With reread, a cluster keeps its chunks for more passes."""
     if not is_dask(X):
-        y = y.compute() if is_dask(y) else y
-        sample_weight = sample_weight.compute() if is_dask(sample_weight) else sample_weight
+        if is_dask(y) or is_dask(sample_weight):
+            from fastgd._data.dask_pairing import computed
+
+            y, sample_weight = computed(X, y, sample_weight)
         rows = _checked_rows(as_X, as_y, X, y, sample_weight)
-        warn_of_other_order(X, y=y, sample_weight=sample_weight)
+        check_index_order(X, y=y, sample_weight=sample_weight)
         return InMemory(rows, rows.X.shape)
     from fastgd._data.dask import from_collections
 
-    inputs = {"X": X, "y": y if is_dask(y) else np.atleast_1d(as_array(y, "y"))}
+    inputs = {"X": X, "y": y}
     check = functools.partial(_checked_rows, as_X, as_y)
     if np.isscalar(sample_weight):
         check = functools.partial(check, weights=sample_weight)
