@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 N_FLAWED = 12  # only the first columns get flaws of scale, so that an oracle can reduce the rest
@@ -138,3 +139,48 @@ def least_squares_table(seed):
     shapes = [(20, 3, 0.1), (300, 8, 0.3), (3000, 30, 0.15), (60, 55, 0.1), (30, 100, 0.2)]
     shapes += [(100, 400, 0.14), (4000, 700, 0.01)]
     return table(seed, shapes, amounts, [1e4, 1, 1, 1e-4, 1e-12, 0, 0, 0, 0])
+
+
+def with_levels(table, seed):
+    """The table as a frame with categorical columns, whose indicators are appended to X."""
+    rng, (m, n) = np.random.default_rng([seed, 1]), table.X.shape
+    size = pick(rng, 4, 20, 110, 140)
+    shares = np.geomspace(1, pick(rng, 1, 0.1, 1e-3), size)
+    first = rng.choice(size, m, p=shares / shares.sum())
+    kinds = {
+        "crossed": rng.integers(0, pick(rng, 3, 30, 105), m),
+        "nested": rng.integers(0, pick(rng, 5, 60), size)[first],
+        "repeated": size - first,
+        "split": first % 3 * 40 + rng.integers(0, 40, m),  # three groups that share no level
+        "constant": np.zeros(m, int),
+        "nearly constant": (np.arange(m) > 1) * 1,
+        "telling": (table.y > np.median(table.y)) * 2 + rng.integers(0, 4, m),
+        "of a number": np.argsort(np.argsort(table.X[:, 0])) * 7 // m,
+    }
+    chosen = [kind for kind in kinds if rng.random() < 0.25]
+    codes = np.array([first, *(kinds[kind] for kind in chosen)])
+    X, y = table.X.copy(), table.y
+    if rng.random() < 0.2:  # a property of the level
+        X[:, -1] = X[first, -1] if m > size else X[:, -1]
+    if table.weights is not None:  # without a penalty, a level needs a row with weight
+        codes[:, table.weights == 0] = codes[:, :1]
+    if y.dtype.kind == "f":
+        y = y + rng.normal(size=size)[codes[0]]
+    indicators = [column[:, None] == np.unique(column) for column in codes]
+
+    def form(X):
+        levels = {n + j: pd.Categorical(column) for j, column in enumerate(codes)}
+        return pd.concat([pd.DataFrame(X[:, :n]), pd.DataFrame(levels)], axis=1)
+
+    story = ", ".join([table.story, f"{size} levels", *chosen])
+    return table._replace(X=np.hstack([X, *indicators]), y=y, form=form, story=story)
+
+
+def logistic_frame(seed):
+    shapes = [(300, 3, 0.3), (1500, 6, 0.7)]
+    return with_levels(table(seed, shapes, classes, [1e4, 1, 1, 1, 1e-2, 1e-4, 0, 0]), seed)
+
+
+def least_squares_frame(seed):
+    shapes = [(100, 3, 0.1), (400, 3, 0.3), (2000, 8, 0.6)]
+    return with_levels(table(seed, shapes, amounts, [1e4, 1, 1, 1e-4, 1e-12, 0, 0, 0, 0]), seed)

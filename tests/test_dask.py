@@ -19,6 +19,7 @@ from scipy import sparse
 import fastgd
 from fastgd._data.dask import OnDask
 from fastgd._data.rows import Added
+from fastgd._input.arrays import as_design
 
 _rng = np.random.default_rng(0)
 X = _rng.normal(size=(600, 4)) * [1, 10, 0.1, 1] + [0, 100, 0, 0]
@@ -241,7 +242,7 @@ def test_chunks_start_no_helpers():
         seen.add((fastgd.get_num_threads(), threading.current_thread() is threading.main_thread()))
         return Added(0)
 
-    data = fastgd._input.ingest.as_data(in_chunks(X), SCORES, None, lambda y, _: y, sparse=False)
+    data = fastgd._input.ingest.as_data(in_chunks(X), SCORES, None, as_design, lambda y, _: y)
     data.total(note_threads)
     assert seen == {(1, False)}
 

@@ -11,11 +11,7 @@ import numpy as np
 
 from fastgd._solvers import schur
 from fastgd._solvers.cholesky import LEAST_PIVOT
-from fastgd._types import EPSILON, Array, Floats
-
-# Of a direction's scores, against the size of their terms. Along finer ones, the rounding of the
-# gradient would steer the fit by more than the tolerance.
-NOISE = 1000 * EPSILON
+from fastgd._types import Array, Floats
 
 
 class PseudoInverse:

@@ -124,7 +124,8 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
         """The weights, after a check of the column names of X."""
         theta = self._theta()
         if hasattr(X, "columns") or hasattr(self, "feature_names_in_"):
-            validate_data(self, _header(X), reset=False, skip_check_array=True)
+            header = _header(X) if hasattr(X, "columns") else X
+            validate_data(self, header, reset=False, skip_check_array=True)
         if self._labels is not None:
             frames.refuse_reordered(frames.column_names(X), self._labels)
         return theta

@@ -24,8 +24,8 @@ def fit(model, table):
     return " ".join(str(warning.message) for warning in caught)
 
 
-def logistic_outcome(seed):
-    table = logistic_table(seed)
+def logistic_outcome(seed, draw=logistic_table):
+    table = draw(seed)
     model = LogisticRegression(alpha=table.alpha)
     said = fit(model, table)
     if not table.alpha and oracles.is_separable(table):
@@ -39,8 +39,8 @@ def logistic_outcome(seed):
     return "needless warning"
 
 
-def least_squares_outcome(seed):
-    table = least_squares_table(seed)
+def least_squares_outcome(seed, draw=least_squares_table):
+    table = draw(seed)
     model = Ridge(table.alpha) if table.alpha else LinearRegression()
     if fit(model, table):
         return "needless warning"

@@ -30,6 +30,8 @@ class Columns:
         self.excess = ((X.origin - self.centre) + X.correction) * fit_intercept
         self.y_excess = ((y.origin - self.y_centre) + y.correction) * fit_intercept
         self.sizes = X.sizes
+        # The errors of a QR factorisation, or of a product with X, add up over the rows.
+        self.summing_noise = 4 * EPSILON * X.n_rows**0.5
         self.live = ~X.is_constant() if fit_intercept else self.sizes > 0
         self.norms = (np.sqrt(X.squares) if fit_intercept else self.sizes) * self.live
         self.y_norms = np.sqrt(y.squares) if fit_intercept else y.sizes
@@ -37,8 +39,7 @@ class Columns:
     def noise(self, alpha: float) -> Floats:
         """The norm of each column's rounding. A penalty decides what the dtype of X cannot."""
         stored = self.sizes * (_ARITHMETIC if alpha else np.maximum(self.precision, _ARITHMETIC))
-        # The errors of a QR factorisation add up over the rows.
-        noise: Floats = stored + self.norms * (4 * EPSILON * self.moments.n_rows**0.5)
+        noise: Floats = stored + self.norms * self.summing_noise
         return noise
 
     def coarsest(self, alpha: float) -> float:
@@ -70,14 +71,19 @@ class Columns:
         gradient: Floats = sums[1:] - np.outer(self.excess, sums[0]) + alphas * coef
         return gradient * self.live[:, None]
 
+    def allowed_error(self, coef: Floats) -> Floats:
+        """How far each target's predictions may lie from the best."""
+        # Huge coefficients round their predictions, but they are no excuse for a poor fit.
+        rounding = np.minimum(_ARITHMETIC * self.sizes @ np.abs(coef), self.y_norms / 100)
+        allowed: Floats = _COSINE * self.y_norms + rounding
+        return allowed
+
     def is_optimum(self, data: Data, coef: Floats, alphas: Floats) -> bool:
         """Whether the residuals are orthogonal to every column, as far as rounding lets them be."""
         norms = np.sqrt(self.norms[:, None] ** 2 + alphas) + ~self.live[:, None]
-        # Huge coefficients round their predictions, but they are no excuse for a poor fit.
-        predictions = np.minimum(_ARITHMETIC * self.sizes @ np.abs(coef), self.y_norms / 100)
         columns = (self.noise(alphas.min()) * self.live / norms.T).max(axis=1)
         # A direction that was dropped as noise leaves its own small product.
-        allowed = (_COSINE + 10 * columns) * self.y_norms + predictions
+        allowed = 10 * columns * self.y_norms + self.allowed_error(coef)
         return bool((np.abs(self.gradient(data, coef, alphas)) <= norms * allowed).all())
 
 

@@ -19,12 +19,11 @@ from fastgd._solvers.least_squares.solution import (
     by_alpha,
     roots_of_eigenvalues,
 )
-from fastgd._solvers.pseudo_inverse import NOISE, PseudoInverse
+from fastgd._solvers.pseudo_inverse import PseudoInverse
 from fastgd._solvers.vectors import dot
 from fastgd._types import Array, Floats, Matrix
 
 _MOST_PROBES = 8  # each takes as long as the fit
-_CONVERGED = 1e-14  # of the gap, against the squares of y; large weights round to about this
 _ROUNDING = 1e-8  # of a null direction's largest term
 
 
@@ -45,10 +44,9 @@ class _System:
         columns, data = solver.columns, solver.data
         self.free = np.append(columns.fit_intercept, columns.live)[:, None]
         self.l2 = np.append(0.0, np.full(len(columns.live), alpha))[:, None]
-        # Shifted columns are computed on exactly, so for the arithmetic their norms count.
-        sizes = np.where(solver.shift, columns.norms, columns.sizes)
-        noise = np.hypot(columns.noise(alpha), NOISE * np.hypot(sizes, alpha**0.5))
-        self.noise = np.append(NOISE * columns.moments.weight**0.5, noise)[:, None]
+        of_intercept = columns.moments.weight**0.5 * columns.summing_noise
+        noise = np.hypot(columns.noise(alpha), columns.summing_noise * alpha**0.5)
+        self.noise = np.append(of_intercept, noise)[:, None]
         nested = schwarz.nested_directions(data, panel.shape[1], self.free)
         self.null = [] if alpha else [nested[1:]]  # columns that span it, as far as it is known
         self.of_nesting = schwarz.of_nesting(nested, self.l2)
@@ -72,7 +70,7 @@ class _System:
         terms = np.abs(directions) * self.solver.columns.sizes[:, None]
         directions = directions * (terms > _ROUNDING * terms.max(axis=0, initial=0.0))
         if directions.size:
-            self.null.append(sparse.csc_array(np.linalg.qr(directions)[0]))
+            self.null.append(sparse.csc_array(directions / np.linalg.norm(directions, axis=0)))
 
     def precondition(self, gradient: Floats) -> Floats:
         right = np.append(0.0, gradient)[:, None]
@@ -107,7 +105,8 @@ class _System:
             count := solver.improve(coef, gradient, alpha, 100 * goal, self.precondition)
         ):
             n_iter, gradient = n_iter + count, solver.evaluate(coef, alpha, target)[1]
-        return coef, n_iter, dot(gradient, self.precondition(gradient)) <= _CONVERGED * cost
+        shortfall = abs(dot(gradient, self.precondition(gradient))) ** 0.5  # of the predictions
+        return coef, n_iter, shortfall <= solver.columns.allowed_error(coef[:, None])[target]
 
 
 def solve_with_levels(
