@@ -44,8 +44,9 @@ class Encoding:
     ) -> None:
         self.n_features, self.labels, self.categories = n_features, labels, categories
         self.has_reference, self.filled, self.on_unseen = has_reference, filled, on_unseen
-        self.by_size = sorted(categories, key=lambda j: len(categories[j]))
-        self.levels = tuple(len(categories[j]) - (j in has_reference) for j in self.by_size)
+        sizes = {j: len(levels) - (j in has_reference) for j, levels in categories.items()}
+        self.by_size = sorted(filter(sizes.__getitem__, sizes), key=sizes.__getitem__)
+        self.levels = tuple(sizes[j] for j in self.by_size)
         self.n_coefs = n_features + sum(len(levels) - 1 for levels in categories.values())
 
     @classmethod
@@ -83,7 +84,7 @@ class Encoding:
         levels = (
             np.arange(ends[j] - n, ends[j]) for j, n in zip(self.by_size, self.levels, strict=True)
         )
-        return np.concatenate([np.delete(ends - 1, self.by_size), *levels])
+        return np.concatenate([np.delete(ends - 1, list(self.categories)), *levels])
 
     def _features(self) -> Array:
         """The column of X that each column of the design matrix comes from."""

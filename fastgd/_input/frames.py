@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastgd._data.frame import Columns
+from fastgd._data.rows import is_dask
 from fastgd._errors import warn_of_index_order
 from fastgd._input.table import Table
 from fastgd._types import EPSILON, Floats, UserData
@@ -30,10 +31,17 @@ def is_frame(values: UserData) -> bool:
     return any(isinstance(values, getattr(sys.modules.get(m), name, ())) for m, name in kinds)
 
 
-def _in_narwhals(X: UserData) -> Any:
-    import narwhals.stable.v2 as nw
+def header(X: UserData) -> UserData:
+    """X in a form that narwhals takes; for a Dask collection, only its columns and dtypes."""
+    if is_dask(X):
+        return X._meta
+    return sys.modules["pyarrow"].table(X) if is_frame(X) and hasattr(X, "num_rows") else X
 
-    return nw.from_native(sys.modules["pyarrow"].table(X) if hasattr(X, "num_rows") else X)
+
+def _in_narwhals(X: UserData) -> Any:
+    import narwhals.stable.v2 as nw  # 20 ms, which the drop-in spends only on a frame
+
+    return nw.from_native(header(X))
 
 
 def holds_plain_numbers(X: UserData) -> bool:

@@ -20,11 +20,6 @@ from fastgd._types import Array, Floats, UserData
 _OF_FRAMES = ("feature_names_in_", "_labels", "_categories", "_on_unseen")
 
 
-def _header(X: UserData) -> UserData:
-    """Something with the columns and dtypes of X that can be looked at without computing X."""
-    return X._meta if is_dask(X) else X
-
-
 class Training(NamedTuple):
     data: Data
     encoding: Encoding
@@ -77,7 +72,7 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
         is_penalised: bool,
     ) -> Training:
         require_one_of(self, fit_intercept=(True, False))
-        header, labels, notes = _header(X), frames.column_names(X), BaseEstimator()
+        header, labels, notes = frames.header(X), frames.column_names(X), BaseEstimator()
         data = as_data(X, y, sample_weight, arrays.as_design, as_y)
         n_rows, n_features = data.shape
         if not n_features:
@@ -124,7 +119,7 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
         """The weights, after a check of the column names of X."""
         theta = self._theta()
         if hasattr(X, "columns") or hasattr(self, "feature_names_in_"):
-            header = _header(X) if hasattr(X, "columns") else X
+            header = frames.header(X) if hasattr(X, "columns") else X
             validate_data(self, header, reset=False, skip_check_array=True)
         if self._labels is not None:
             frames.refuse_reordered(frames.column_names(X), self._labels)

@@ -53,7 +53,7 @@ class Objective:
         """The part of a frame's preconditioner that is the same at every point."""
         rows = self.problem.data.map(operator.attrgetter("rows"))
         directions = schwarz.nested_directions(rows, self.budget.width or 0, self.problem.free)
-        return schwarz.of_nesting(directions, self.penalty.l2)
+        return schwarz.of_nesting(directions, self.penalty.l2 * self.restrains)
 
     def at(self, theta: Floats, sample: Sample | None = None) -> Point:
         """One pass."""

@@ -11,6 +11,7 @@ from scipy.sparse.linalg import lsmr
 from fastgd._data.centring import Centring
 from fastgd._data.rows import Added, Data, Rows
 from fastgd._solvers import schur, schwarz
+from fastgd._solvers.cholesky import LEAST_PIVOT
 from fastgd._solvers.least_squares.columns import Columns
 from fastgd._solvers.least_squares.conjugate_gradients import TOLERANCE, ConjugateGradients
 from fastgd._solvers.least_squares.solution import (
@@ -48,8 +49,10 @@ class _System:
         noise = np.hypot(columns.noise(alpha), columns.summing_noise * alpha**0.5)
         self.noise = np.append(of_intercept, noise)[:, None]
         nested = schwarz.nested_directions(data, panel.shape[1], self.free)
-        self.null = [] if alpha else [nested[1:]]  # columns that span it, as far as it is known
-        self.of_nesting = schwarz.of_nesting(nested, self.l2)
+        # Columns that span it, as far as it is known. A ridge solution has no part in it either.
+        self.null = [nested[1:]]
+        is_felt = alpha > LEAST_PIVOT * columns.moments.weight / len(self.free)
+        self.of_nesting = schwarz.of_nesting(nested, self.l2 * is_felt)
         self.of_panel = schwarz.of_panel(panel, data.levels, self.free, self._solver_of)
 
     def _solver_of(self, own: Array) -> schwarz.Solve:
