@@ -15,7 +15,7 @@ from statistics import geometric_mean
 
 from matplotlib.figure import Figure
 
-NOT_PEERS = ("fastgd", "bare read", "tutorial")
+NOT_PEERS = ("fastgd", "bare read", "tutorial", "encoder + fastgd")
 
 
 @dataclass
@@ -113,6 +113,21 @@ def peers_table(cases):
     return markdown(["Case", "fastgd", "Fastest peer", "Its time", "Lead"], rows)
 
 
+def frames_table(cases, machine):
+    rows = [
+        [
+            name,
+            duration(case.seconds["fastgd"]),
+            case.peer,
+            times(case.lead()),
+            times(case.lead("encoder + fastgd")),
+        ]
+        for name, case in cases.items()
+    ]
+    header = ["Frame", "fastgd", "Fastest peer", "Lead", "Over encoder + fastgd"]
+    return f"{markdown(header, rows)}\n\n{processor(machine)}."
+
+
 def dask_table(cases):
     rows = [
         [name, library, duration(seconds), times(case.lead(library))]
@@ -122,10 +137,14 @@ def dask_table(cases):
     return markdown(["Case", "What", "Time", "Over fastgd's"], rows)
 
 
+def processor(machine):
+    return f"{machine['cpu']['brand_raw']}, {machine['cpu']['count']} cores, {machine['simd']} path"
+
+
 def machine_text(machine, product_rate, import_seconds):
     versions = ", ".join(f"{name} {version}" for name, version in machine["packages"].items())
     return (
-        f"{machine['cpu']['brand_raw']}, {machine['cpu']['count']} cores, {machine['simd']} path, "
+        f"{processor(machine)}, "
         f"Python {machine['python_version']}, {versions}. Matrix products reach "
         f"{product_rate / 1e9:.0f} GFLOP/s. Importing the eight drop-in names and running a first "
         f"small `lr_train` takes {duration(import_seconds)} beyond numpy's import."
@@ -149,12 +168,11 @@ def draw(tables, path):
     figure.savefig(path, dpi=100)
 
 
-def main(page, *paths):
-    tables, machine = read(paths)
+def blocks_of_the_full_run(tables, machine):
     product = tables["limits"]["matrix product"]
     product_rate = product.facts["flops"] / min(product.seconds.values())
     import_seconds = tables["limits"]["import"].facts["beyond_numpy"]
-    blocks = {
+    return {
         "machine": machine_text(machine, product_rate, import_seconds),
         "descent": descent_table(tables["descent"], product_rate),
         "calls": calls_table(tables["calls"]),
@@ -162,15 +180,26 @@ def main(page, *paths):
         "estimators": peers_table(tables["estimators"]),
         "dask": dask_table(tables["dask"]),
     }
-    page = Path(page)
+
+
+def main(page, *paths):
+    """The frames' table can be timed and rewritten without the others."""
+    page, (tables, machine) = Path(page), read(paths)
+    blocks = {"frames": frames_table(tables["frames"], machine)}
+    if "limits" in tables:
+        blocks |= blocks_of_the_full_run(tables, machine)
+        draw(tables, page.with_suffix(".png"))
     text = re.sub(
         r"<!-- (\w+) -->\n.*?<!-- end -->",
-        lambda found: f"<!-- {found[1]} -->\n{blocks[found[1]]}\n<!-- end -->",
+        lambda found: (
+            f"<!-- {found[1]} -->\n{blocks[found[1]]}\n<!-- end -->"
+            if found[1] in blocks
+            else found[0]
+        ),
         page.read_text(encoding="utf-8"),
         flags=re.DOTALL,
     )
     page.write_text(text, encoding="utf-8")
-    draw(tables, page.with_suffix(".png"))
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from public_calls import CALLS, THETA, WITH_THETA, WITH_Y, X, Y
 
 import fastgd
+from fastgd._input import frames
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:X has feature names", "ignore:A column-vector y", "ignore::PendingDeprecationWarning"
@@ -88,6 +89,18 @@ def test_categories_that_are_numbers_stay_so_for_the_drop_in_and_a_model_of_numb
     values = frame(X).astype({"a": "category"})
     for name in CALLS.keys() - {"LogisticRegression.fit", "Ridge.fit", "LinearRegression.fit"}:
         assert_same(CALLS[name](values, Y), clean[name], name)
+
+
+@pytest.mark.parametrize("form", ["mixed frame", "Arrow-backed frame", "polars", "Arrow table"])
+def test_frames_that_are_read_in_place(form, clean, monkeypatch):
+    monkeypatch.setattr(frames, "_SHORT", 0)
+    assert frames.in_place(X_FORMS[form](X)) is not None
+    test_forms_of_X(form, clean)
+    holed = frame(X).astype({"a": "f4"})
+    holed.iloc[7, 2] = np.nan
+    for call in CALLS.values():
+        with pytest.raises(ValueError, match="row 7, column 2"):
+            call(holed, Y)
 
 
 @pytest.mark.parametrize("form", Y_FORMS)

@@ -8,6 +8,8 @@ import tracemalloc
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose
 from public_calls import CALLS, X, Y
@@ -47,9 +49,10 @@ def over_64_megabytes(dtype, order, n_columns=100):
     params=[
         ("float64", "C"),
         ("float32", "F"),
+        ("int16", "C"),
         *(
             pytest.param(form, marks=pytest.mark.slow)
-            for form in [("float64", "F"), ("float32", "C"), ("uint8", "C"), ("uint8", "F")]
+            for form in [("float64", "F"), ("float32", "C"), ("uint8", "C"), ("float16", "F")]
         ),
     ],
     ids=str,
@@ -64,6 +67,48 @@ def test_a_large_X_is_not_copied_and_no_m_by_k_array_is_made(fit, large):
     FITS[fit](large[:1000], y[:1000])  # imports
     factors = 26 * 3 * 8 * 101**2 if fit == "LogisticRegression" else 0
     assert peak_bytes(FITS[fit], large, y) < large.nbytes / 10 + 3 * y.nbytes + factors
+
+
+def mixed_frame(n_rows, n_columns):
+    rng, dtypes = np.random.default_rng(0), ["f8", "f4", "i1", "u2", "i8", "?"]
+    return pd.DataFrame(
+        {f"x{j}": rng.integers(0, 2, n_rows).astype(dtypes[j % 6]) for j in range(n_columns)}
+    )
+
+
+def in_two_chunks(frame):
+    table = pa.table(frame.select_dtypes(exclude=bool))  # Arrow packs those into bits
+    return pa.concat_tables([table[:1234], table[1234:]])
+
+
+@pytest.mark.parametrize("fit", FITS)
+@pytest.mark.parametrize(
+    "library",
+    [pd.DataFrame, in_two_chunks, lambda X: pl.from_arrow(in_two_chunks(X), rechunk=False)],
+    ids=["pandas", "Arrow", "polars"],
+)
+def test_a_frame_of_mixed_dtypes_is_not_copied(fit, library):
+    frame, y = library(mixed_frame(200_000, 48)), np.arange(200_000) % 2
+    FITS[fit](frame[:1000], y[:1000])  # imports
+    assert peak_bytes(FITS[fit], frame, y) < 5 * y.nbytes
+
+
+@pytest.mark.parametrize("fit", ["LogisticRegression", "Ridge", "LinearRegression"])
+@pytest.mark.parametrize("n_rows", [300_000, pytest.param(3_000_000, marks=pytest.mark.slow)])
+def test_categorical_columns_take_a_few_vectors(fit, n_rows, rng):
+    sizes = [3] * 12 + [1000, 3000]
+    levels = {f"c{j}": pd.Categorical(rng.integers(0, n, n_rows)) for j, n in enumerate(sizes)}
+    frame, y = mixed_frame(n_rows, 6).assign(**levels), np.arange(n_rows) % 2
+    panel = 8 * sum(sizes) * (6 + 36)
+    assert peak_bytes(FITS[fit], frame, y) < 5 * y.nbytes + 8 * panel
+
+
+def test_sparse_frames_and_empty_columns_stay_small(rng):
+    y, words = rng.integers(0, 10, 5000), rng.integers(0, 1000, 5000)
+    frame = pd.get_dummies(pd.DataFrame({"x": y * 1.0, "w": words}), columns=["w"], sparse=True)
+    assert peak_bytes(FITS["LogisticRegression"], frame, y) < 8 * frame.size / 4
+    hashed = sparse.csr_array((np.ones(5000), (np.arange(5000), words * 250)), (5000, 250_000))
+    assert peak_bytes(FITS["LogisticRegression"], hashed, y) < 2 * 8 * 10 * 250_000
 
 
 @pytest.mark.slow

@@ -28,7 +28,7 @@ MODELS = {
 }
 
 
-def output(model):
+def output(model, X=X):
     return getattr(model, "predict_proba", model.predict)(X)
 
 
@@ -41,6 +41,16 @@ def test_a_stored_model_opens_whole(path):
     with pytest.raises(ValueError, match="order"):
         stored.predict(X[["b", "a"]])
     assert_allclose(output(stored.fit(X, Y)), output(fresh), rtol=1e-7)
+
+
+@pytest.mark.parametrize("name", ["LogisticRegression", "Ridge", "LinearRegression"])
+def test_a_slope_on_whole_number_categories_stays_a_slope(name):
+    """Version 0.1.0 stored the same model for categories as for their values."""
+    stored = pickle.loads((FOLDER / "0.1.0" / f"{name}.pickle").read_bytes())
+    declared = X.astype({"a": pd.CategoricalDtype([6, 5, 4, 3, 2, 1, 0])})
+    assert_allclose(output(stored, declared), output(stored), rtol=1e-13)
+    assert (stored.coef_names_.tolist(), stored.categories_) == (["a", "b"], {})
+    assert b"fastgd._" not in pickle.dumps(stored.fit(declared, Y))
 
 
 @pytest.mark.parametrize("name", MODELS)

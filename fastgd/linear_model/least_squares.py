@@ -73,7 +73,8 @@ def _errors(rows: Rows, predict: Callable[[UserData], Floats]) -> Errors:
 class Ridge(_LeastSquares):
     """Least squares with an L2 penalty: ``sum(weight * error**2) + alpha * sum(coef_**2)``.
 
-    X may be dense, sparse, a frame or a Dask collection, and y may have several columns.
+    X may be dense, sparse, a frame with text and categorical columns, or a Dask collection, and
+    y may have several columns.
 
     Parameters
     ----------
@@ -82,7 +83,7 @@ class Ridge(_LeastSquares):
     fit_intercept : bool, default True
         The intercept is not penalised.
     max_iter : int or None, default None
-        The most iterations on large sparse data; None means 10,000. Other data need none.
+        The most iterations on large sparse data or many levels; None means 10,000.
     positive : False
         Accepted with this value only.
     solver : str, default "auto"
@@ -97,6 +98,10 @@ class Ridge(_LeastSquares):
     n_iter_ : ndarray of shape (targets,)
         A direct solve counts as 1.
     solver_ : {"direct", "sparse_cg"}
+    coef_names_ : ndarray of str
+        What each coefficient belongs to. A categorical column has one for each level.
+    categories_ : dict
+        The levels of each categorical column.
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n,), if X had string column names
 
@@ -148,7 +153,8 @@ class Ridge(_LeastSquares):
 class LinearRegression(_LeastSquares):
     """Plain least squares. Where many solutions fit equally well, it takes that of least norm.
 
-    X may be dense, sparse, a frame or a Dask collection, and y may have several columns.
+    X may be dense, sparse, a frame with text and categorical columns, or a Dask collection, and
+    y may have several columns.
 
     Parameters
     ----------
@@ -162,10 +168,14 @@ class LinearRegression(_LeastSquares):
     ----------
     coef_ : ndarray of shape (n,) for a flat y, else (targets, n)
     intercept_ : float for a flat y, else ndarray of shape (targets,)
-    rank_ : int, or None for large sparse X
+    rank_ : int, or None for large sparse X or many levels
         The rank of the centred X, decided on scaled columns and allowing for their dtype.
-    singular_ : ndarray of shape (min(m, n),), or None for large sparse X
+    singular_ : ndarray of shape (min(m, n),), or None for large sparse X or many levels
         The singular values of the centred X, computed on first use.
+    coef_names_ : ndarray of str
+        What each coefficient belongs to. A categorical column has one for each level.
+    categories_ : dict
+        The levels of each categorical column.
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n,), if X had string column names
 

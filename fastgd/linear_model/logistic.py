@@ -39,7 +39,7 @@ class LogisticRegression(CallbackSupportMixin, ClassifierMixin, LinearModel):  #
     """L2-penalised logistic regression, fitted to its optimum with no tuning and no scaling.
 
     It minimises ``C * sum(weight * log_loss) + sum(coef_**2) / 2``, as scikit-learn's does. X may
-    be dense, sparse, a frame or a Dask collection.
+    be dense, sparse, a frame with text and categorical columns, or a Dask collection.
 
     Parameters
     ----------
@@ -82,6 +82,10 @@ class LogisticRegression(CallbackSupportMixin, ClassifierMixin, LinearModel):  #
         The objective over ``C * sum(weight)``, at the start and after each iteration; for
         one-vs-rest, the sum over the classes.
     solver_ : "lbfgs"
+    coef_names_ : ndarray of str
+        What each coefficient belongs to. A categorical column has one for each level.
+    categories_ : dict
+        The levels of each categorical column.
     n_features_in_ : int
     feature_names_in_ : ndarray of shape (n,), if X had string column names
 

@@ -6,7 +6,7 @@ from collections import defaultdict
 import numpy as np
 import oracles
 import pytest
-from messy_tables import least_squares_table, logistic_table
+from messy_tables import least_squares_frame, least_squares_table, logistic_frame, logistic_table
 from sklearn.exceptions import ConvergenceWarning
 
 from fastgd import LinearRegression, LogisticRegression, Ridge
@@ -52,12 +52,23 @@ def least_squares_outcome(seed, draw=least_squares_table):
     return "right" if found <= oracles.squares_minimum(table) * (1 + GAP) + slack else "miss"
 
 
-@pytest.mark.parametrize("outcome", [logistic_outcome, least_squares_outcome])
-@pytest.mark.parametrize("count", [100, pytest.param(5000, marks=pytest.mark.slow)])
-def test_no_silent_miss_and_few_needless_warnings(outcome, count):
+@pytest.mark.parametrize(
+    ("outcome", "draw", "count"),
+    [
+        (logistic_outcome, logistic_table, 100),
+        (logistic_outcome, logistic_frame, 20),
+        (least_squares_outcome, least_squares_table, 100),
+        (least_squares_outcome, least_squares_frame, 100),
+        pytest.param(logistic_outcome, logistic_table, 5000, marks=pytest.mark.slow),
+        pytest.param(logistic_outcome, logistic_frame, 1200, marks=pytest.mark.slow),
+        pytest.param(least_squares_outcome, least_squares_table, 5000, marks=pytest.mark.slow),
+        pytest.param(least_squares_outcome, least_squares_frame, 4000, marks=pytest.mark.slow),
+    ],
+)
+def test_no_silent_miss_and_few_needless_warnings(outcome, draw, count):
     seeds = defaultdict(list)
     for seed in range(count):
-        seeds[outcome(seed)].append(seed)
+        seeds[outcome(seed, draw)].append(seed)
     print({name: len(found) for name, found in seeds.items()})
     assert not seeds["miss"]
     assert len(seeds["needless warning"]) < 0.005 * count
@@ -85,3 +96,8 @@ def test_hard_tables_with_no_exact_method_to_turn_to(seed, monkeypatch):
 @pytest.mark.parametrize("seed", HARD_LEAST_SQUARES)
 def test_hard_least_squares_tables(seed):
     assert least_squares_outcome(seed) == "right"
+
+
+@pytest.mark.parametrize("seed", [807, 1528])
+def test_hard_least_squares_frames(seed):
+    assert least_squares_outcome(seed, least_squares_frame) == "right"
