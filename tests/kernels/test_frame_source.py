@@ -28,7 +28,11 @@ def frame_and_array(rng, m, n_numbers, sizes):
     categoricals, parts = [], [columns.T]
     for j, size in enumerate(sizes):
         levels = rng.integers(-1, size, size + 2).astype(np.int32)
-        codes = rng.integers(-1, size + 1, m).astype("i2" if size > 100 else ["i1", "i4"][j % 2])
+        if size == 7:  # as at a fit, which needs no table
+            levels = np.array([*range(size), -1], np.int32)
+        codes = rng.integers(-1, len(levels) - 1, m).astype(
+            "i2" if size > 100 else ["i1", "i4"][j % 2]
+        )
         categoricals.append((codes, levels, size))
         parts.append(levels[codes, None] == np.arange(size))
     array = np.hstack(parts).astype(float)
