@@ -8,6 +8,7 @@ It leaves out what has the coefficient 0 anyway: reference levels, and empty spa
 import contextlib
 import functools
 from collections.abc import Iterator
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -62,7 +63,7 @@ class Encoding:
         categories = {}
         for j, levels in sorted(found.levels.items()):
             levels.refuse_mistakes(labels[j] if labels else j)
-            categories[j] = levels.categories(only_occurring=not is_penalised)
+            categories[j] = levels.categories()
         has_reference = frozenset([] if is_penalised else list(categories)[not fit_intercept :])
         filled = None if found.is_filled is None else np.flatnonzero(found.is_filled)
         if filled is not None and not 0 < len(filled) < 0.9 * n_features:  # not worth new indices
@@ -149,26 +150,28 @@ class Encoding:
 
     def _matched(self, X: Table, position: int) -> Categorical:
         codes, values, _ = X.coded(position)
-        categories = self.categories[position].tolist()
-        if categories and categories[-1] != categories[-1]:
-            categories[-1] = None
-        known = dict(zip(categories, range(len(categories)), strict=True))
-        levels = np.fromiter([known.get(value, -1) for value in values], np.int32)
-        if self.on_unseen and (
-            levels[:-1].min(initial=0) < 0 or (levels[-1] < 0 and codes.min() < 0)
-        ):
-            unseen = [values[code] for code in np.unique(codes[(levels < 0)[codes]])]
-            _report_unseen(self.label_of(position), unseen, self.on_unseen)
+        known = self.categories[position].tolist()
+        n_known, missing = len(known), -1
+        if known and known[-1] != known[-1]:
+            known, missing = known[:-1], n_known - 1
+        if values == known:
+            levels = np.arange(len(values) + 1, dtype=np.int32)
+        else:
+            numbers = dict(zip(known, range(len(known)), strict=True))
+            levels = np.fromiter([*map(numbers.get, values, repeat(-1)), -1], np.int32)
+        levels[-1] = missing
+        if self.on_unseen and (levels[:-1].min(initial=0) < 0 or max(missing, codes.min()) < 0):
+            unseen = np.unique(codes[(levels < 0)[codes]])
+            names = [repr(values[c]) if c >= 0 else "a missing value (nan)" for c in unseen]
+            _report_unseen(self.label_of(position), names, self.on_unseen)
         has_reference = position in self.has_reference
-        return Categorical(
-            codes, np.maximum(levels - has_reference, -1), len(known) - has_reference
-        )
+        return Categorical(codes, np.maximum(levels - has_reference, -1), n_known - has_reference)
 
 
-def _report_unseen(label: object, unseen: list[Any], on_unseen: str) -> None:
+def _report_unseen(label: object, unseen: list[str], on_unseen: str) -> None:
     if not unseen:
         return
-    names = ["a missing value (nan)" if v is None else repr(v) for v in unseen[:_MOST_NAMED]]
+    names = unseen[:_MOST_NAMED]
     more = f" and {len(unseen) - len(names)} more" * (len(unseen) > len(names))
     found = f"Column {label!r} of X has levels that the fit did not see: {', '.join(names)}{more}."
     if on_unseen == "raise":

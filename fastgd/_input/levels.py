@@ -1,6 +1,7 @@
 """Which columns of the training rows count: the levels of a frame, or a sparse X's filled ones."""
 
 import re
+from collections.abc import Collection
 from itertools import compress
 from typing import Any, NamedTuple
 
@@ -19,42 +20,47 @@ _NEARLY_ALL = 0.9
 
 
 class Levels(NamedTuple):
-    """The values of a categorical column, and whether a row has each. None is the missing one."""
-
-    occurs: dict[Any, bool]
+    values: list[Any]  # in their declared order, if they have one
     is_declared: bool
     n_present: int  # rows that are not missing
+    has_missing: bool
+    with_weight: set[Any] | None  # the values of such rows, with None for a missing one; if asked
 
     @classmethod
-    def of(cls, column: Coded, weights: Floats | None) -> "Levels":
+    def of(cls, column: Coded, weights: Floats | None, *, weighs: bool) -> "Levels":
         codes, values, is_declared = column
-        counts = _counts(codes, len(values))
-        counted = counts if weights is None else _counts(codes[weights > 0], len(values))
-        occurs = dict.fromkeys(values, False) | dict.fromkeys(compress(values, counted), True)
-        if not (n_missing := int(counts[[value is None for value in values]].sum())):
-            del occurs[None]
-        return cls(occurs, is_declared, len(codes) - n_missing)
+        n_present, with_weight = int(np.count_nonzero(codes >= 0)), None
+        if weighs:
+            occurs = np.zeros(len(values) + 1, bool)
+            occurs[codes if weights is None else codes[weights > 0]] = True
+            with_weight = set(compress([*values, None], occurs))
+        return cls(values, is_declared, n_present, n_present < len(codes), with_weight)
 
     def merge(self, other: "Levels") -> "Levels":
         """An order is kept if it covers both; Dask's unknown categories are sorted."""
-        small, large = sorted((self.occurs, other.occurs), key=len)
-        values = large if small.keys() - {None} <= large.keys() else _sorted({*small, *large})
-        occurs = {v: small.get(v, False) or large.get(v, False) for v in (*values, *small)}
-        is_declared = self.is_declared or other.is_declared
-        return Levels(occurs, is_declared, self.n_present + other.n_present)
+        small, large = sorted((self.values, other.values), key=len)
+        return Levels(
+            large if set(small) <= set(large) else _sorted({*small, *large}),
+            self.is_declared or other.is_declared,
+            self.n_present + other.n_present,
+            self.has_missing or other.has_missing,
+            None if self.with_weight is None else self.with_weight.union(other.with_weight or ()),
+        )
 
-    def categories(self, *, only_occurring: bool) -> Array:
+    def categories(self) -> Array:
         """In their declared order, or sorted; a missing level comes last, as NaN."""
-        values = [value for value, occurs in self.occurs.items() if occurs or not only_occurring]
-        present = [value for value in values if value is not None]
-        present = present if self.is_declared else _sorted(present)
-        return np.fromiter(present + [np.nan] * (len(values) - len(present)), object)
+        values = list(dict.fromkeys(self.values)) if self.is_declared else _sorted(self.values)
+        has_missing = self.has_missing
+        if self.with_weight is not None:
+            values = [value for value in values if value in self.with_weight]
+            has_missing = None in self.with_weight
+        return np.fromiter(values + [np.nan] * has_missing, object)
 
     def refuse_mistakes(self, label: object) -> None:
         """Raise for text that was hardly meant as categories, unless it was declared so."""
         if self.is_declared:
             return
-        values = [value for value in self.occurs if value is not None]
+        values = self.values
         declare = "declare it categorical, as with astype('category')"
         some = values[:: len(values) // _MOST_LOOKED_AT + 1]
         numbers = [value for value in some if _NUMBER.fullmatch(str(value))]
@@ -72,13 +78,9 @@ class Levels(NamedTuple):
             )
 
 
-def _counts(codes: Array, n_values: int) -> Array:
-    return np.roll(np.bincount(np.add(codes, 1, dtype=np.intp), minlength=n_values), -1)
-
-
-def _sorted(values: Any) -> list[Any]:
+def _sorted(values: Collection[Any]) -> list[Any]:
     try:
-        return sorted(value for value in values if value is not None) + [None] * (None in values)
+        return sorted(values)
     except TypeError:  # numbers among the text
         return sorted(values, key=str)
 
@@ -105,9 +107,10 @@ class Contents(NamedTuple):
         return Contents(levels, self.is_filled | other.is_filled)
 
 
-def contents(rows: Rows) -> Contents:
+def contents(rows: Rows, weighs: bool) -> Contents:
+    """With weighs, only the levels of rows that have weight will count."""
     X: Any = rows.X
     if not isinstance(X, Table):
         return Contents({}, X.filled_columns())
     coded = ((j, column) for j, column in enumerate(X.columns) if isinstance(column, Coded))
-    return Contents({j: Levels.of(column, rows.weights) for j, column in coded})
+    return Contents({j: Levels.of(column, rows.weights, weighs=weighs) for j, column in coded})

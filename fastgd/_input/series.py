@@ -26,16 +26,21 @@ class SparseNumbers(NamedTuple):
 
 
 class Coded(NamedTuple):
-    """Row i has values[codes[i]]. The last value is None, and so a code of -1 is missing."""
+    """Row i has values[codes[i]], or is missing if its code is -1."""
 
     codes: Array
-    values: list[Any]  # None wherever it is missing
+    values: list[Any]
     is_declared: bool  # as categorical; if not, the values are in no order
 
     @classmethod
     def of(cls, codes: Array, values: list[Any], *, is_declared: bool) -> "Coded":
+        """From values that have None for a missing one."""
         dtype = np.min_scalar_type(-len(values) - 1)
-        return cls(codes.astype(dtype, copy=False), [*values, None], is_declared)
+        if None in values:
+            is_present = np.array([value is not None for value in [*values, None]])
+            codes = np.where(is_present, is_present.cumsum() - 1, -1).astype(dtype)[codes]
+            values = [value for value in values if value is not None]
+        return cls(codes.astype(dtype, copy=False), values, is_declared)
 
 
 Column: TypeAlias = Numbers | SparseNumbers | Coded
@@ -81,7 +86,7 @@ def _from_numpy(values: Array, label: object) -> Column:
         codes, distinct = kernels.factorize(values.astype(object, copy=False))
     except TypeError as error:
         raise _unusable(label, error, is_date=False) from None
-    if set(map(type, distinct)) != {str}:
+    if set(map(type, distinct)) - {type(None)} != {str}:
         distinct = [None if is_missing(value) else value for value in distinct]
         others = [value for value in distinct if value is not None and not is_number(value)]
         if not others:
@@ -98,7 +103,7 @@ def _from_pandas(series: Any, label: object) -> Column:
         return _from_numpy(series.to_numpy(), label)
     array = series.array
     if isinstance(dtype, pd.CategoricalDtype):
-        return Coded.of(array.codes, dtype.categories.tolist(), is_declared=True)
+        return Coded(array.codes, dtype.categories.tolist(), is_declared=True)
     if isinstance(array, pd.arrays.ArrowExtensionArray):
         return _from_narwhals(array.__arrow_array__(), label)
     if dtype.kind in "mM" or isinstance(dtype, pd.PeriodDtype):

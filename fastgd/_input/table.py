@@ -24,12 +24,12 @@ class Table(NamedTuple):
         if not isinstance(column, Coded):
             return column
         for value in column.values:
-            if value is not None and not series.is_number(value):
+            if not series.is_number(value):
                 raise ValueError(
                     f"Column {self.labels[position]!r} of X must hold numbers, as it did at fit, "
                     f"but has {value!r}."
                 )
-        return Numbers([np.array(column.values, np.float64)[column.codes]])
+        return Numbers([np.array([*column.values, None], np.float64)[column.codes]])
 
     def coded(self, position: int) -> Coded:
         """That column as codes, even if it is given as plain numbers."""

@@ -81,7 +81,7 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
             )
         if labels is not None:
             validate_data(notes, header, skip_check_array=True)
-        found = Contents({}) if arrays.is_plain(header) else data.total(contents)
+        found = Contents({}) if arrays.is_plain(header) else data.total(contents, not is_penalised)
         encoding = Encoding.of(
             found, n_features, labels, is_penalised=is_penalised, fit_intercept=self.fit_intercept
         )

@@ -12,6 +12,7 @@ cdef struct Codes:
     Strided rows
     const int32_t* levels  # of each code; the last serves negative codes too
     size_t last
+    bint is_in_order  # whether the other levels are consecutive
 
 
 ctypedef fused Code:
@@ -31,6 +32,12 @@ cdef inline void look_up(
 ) noexcept nogil:
     cdef Py_ssize_t i, step = codes.rows.stride // <Py_ssize_t>sizeof(Code)
     cdef const Py_ssize_t* picks = codes.rows.picks
+    cdef int32_t first = codes.levels[0], last = codes.levels[codes.last]
+    cdef uint32_t n_in_order = codes.last
+    if codes.is_in_order and not picks and step == stride == 1:  # a loop that vectorises
+        for i in range(count):
+            out[i] = first + data[i] if <uint32_t>data[i] < n_in_order else last
+        return
     for i in range(count):
         out[i * stride] = codes.levels[
             min(<size_t>data[(picks[i] if picks else i) * step], codes.last)
@@ -38,21 +45,22 @@ cdef inline void look_up(
 
 
 cdef inline void run_few_levels(
-    bint scatters, const int32_t* levels, Shape tile, int count, double* weights, double* scores
+    bint scatters, const int32_t* levels, Py_ssize_t n_rows, int count, double* weights,
+    double* scores,
 ) noexcept nogil:
+    """Several columns take turns, so that sums into one level do not follow each other and wait."""
     cdef Py_ssize_t i
     cdef double score
     cdef int j
-    for i in range(tile.count):
+    for i in range(n_rows):
         score = scores[i]
         for j in range(count):
             if scatters:
-                weights[levels[j]] += score
+                weights[levels[j * n_rows + i]] += score
             else:
-                score += weights[levels[j]]
+                score += weights[levels[j * n_rows + i]]
         if not scatters:
             scores[i] = score
-        levels += tile.stride
 
 
 @cython.final
@@ -96,7 +104,7 @@ cdef class FrameSource(DenseSource):
 
     cdef int add_codes(self, cnp.ndarray values, cnp.ndarray own, Py_ssize_t n_levels) except -1:
         """own has each code's level within this column, or -1 for none."""
-        cdef Codes codes = Codes(self.kept(values), NULL, len(own) - 1)
+        cdef Codes codes = Codes(self.kept(values), NULL, len(own) - 1, True)
         cdef Strided given = self.kept(own)
         cdef Py_ssize_t i, first = self.ends.back() if self.ends.size() else 0
         cdef int32_t level, spare = self.n_columns - self.n_dense
@@ -108,6 +116,7 @@ cdef class FrameSource(DenseSource):
         for i in range(given.count):
             level = (<int32_t*>(given.data + i * given.stride))[0]
             levels[i] = first + level if 0 <= level < n_levels else spare
+            codes.is_in_order &= levels[i] == levels[0] + i or i == given.count - 1
         codes.levels = levels
         self.codes.push_back(codes)
         self.ones.push_back(1.0)
@@ -140,30 +149,27 @@ cdef class FrameSource(DenseSource):
 
     cdef void read_column(self, Py_ssize_t column, Rows rows, Table out) noexcept nogil:
         """Each run of rows that lies in one piece is widened at once."""
-        cdef Table shift = Table(self.shift + column, 1, 0) if self.shift else Table(NULL, 0, 0)
-        cdef Lookahead ahead
+        cdef Table shift = Table(self.shift + column, 0, 1) if self.shift else Table(NULL, 0, 0)
+        cdef Lookahead ahead = idle_lookahead()
         cdef Py_ssize_t row = rows.first, end = rows.first + rows.count, count
         cdef Piece piece
+        cdef Strided run
         while row < end:
             piece = self.piece_of(column, self.picks[row] if self.picks else row)
-            if self.picks:
-                count = 0
-                while row < end and 0 <= self.picks[row] - piece.first < piece.rows.count:
-                    out.data[count] = self.value_of(piece, self.picks[row])
-                    out.data[count] -= shift.data[0] if self.shift else 0.0
-                    row, count = row + 1, count + 1
+            run = piece.rows
+            if self.picks:  # each value is a line of its own
+                count = 1
+                while row + count < end and 0 <= self.picks[row + count] - piece.first < run.count:
+                    count += 1
+                run.data = <char*>(<size_t>run.data - piece.first * run.stride)
+                run.picks, run.count = self.picks + row, count
+                widen_shifted(run, Table(out.data, 1, 1), shift, &ahead)
             else:
-                count = min(end, piece.first + piece.rows.count) - row
-                piece.rows = flipped(some_lines(piece.rows, row - piece.first, count))
-                ahead = along_line(piece.rows, self.tile_rows)
-                widen_shifted(piece.rows, out, shift, &ahead)
-                row += count
-            out.data += count
-
-    cdef inline double value_of(self, Piece piece, Py_ssize_t row) noexcept nogil:
-        cdef double value
-        widen(some_lines(piece.rows, row - piece.first, 1), &value, 1)
-        return value
+                count = min(end, piece.first + run.count) - row
+                run = flipped(some_lines(run, row - piece.first, count))
+                ahead = along_line(run, self.tile_rows)
+                widen_shifted(run, out, Table(shift.data, shift.step, 0), &ahead)
+            row, out.data = row + count, out.data + count
 
     cdef inline Piece piece_of(self, Py_ssize_t column, Py_ssize_t row) noexcept nogil:
         cdef Piece* pieces = self.columns[column].data()
@@ -176,28 +182,28 @@ cdef class FrameSource(DenseSource):
     cdef inline int32_t* levels(self, Worker* worker) noexcept nogil:
         return <int32_t*>(worker.scratch + self.scratch_size - self.levels_size())
 
-    cdef int32_t* read_levels(self, Rows rows, Worker* worker) noexcept nogil:
-        """Row by row, so that sums into one level do not follow each other and wait."""
+    cdef int32_t* read_levels(self, Rows rows, bint by_row, Worker* worker) noexcept nogil:
         cdef int32_t* out = self.levels(worker)
-        cdef Py_ssize_t j, count = self.codes.size()
+        cdef Py_ssize_t j, stride = self.codes.size() if by_row else 1
         cdef Codes codes
-        for j in range(count):
+        for j in range(<Py_ssize_t>self.codes.size()):
             codes = self.codes[j]
             codes.rows.picks = self.picks
             codes.rows = some_lines(codes.rows, rows.first, rows.count)
             if codes.rows.dtype == INT8:
-                look_up(<const int8_t*>codes.rows.data, codes, rows.count, out + j, count)
+                look_up(<const int8_t*>codes.rows.data, codes, rows.count, out, stride)
             elif codes.rows.dtype == INT16:
-                look_up(<const int16_t*>codes.rows.data, codes, rows.count, out + j, count)
+                look_up(<const int16_t*>codes.rows.data, codes, rows.count, out, stride)
             else:
-                look_up(<const int32_t*>codes.rows.data, codes, rows.count, out + j, count)
-        return out
+                look_up(<const int32_t*>codes.rows.data, codes, rows.count, out, stride)
+            out += 1 if by_row else rows.count
+        return self.levels(worker)
 
     cdef void add_scores(
         self, Rows rows, double* weights, double* scores, Worker* worker
     ) noexcept nogil:
         DenseSource.add_scores(self, rows, weights, scores, worker)
-        self.read_levels(rows, worker)
+        self.read_levels(rows, self.n_outputs > 1, worker)
         self.run_levels(False, rows, self.scattered_weights(weights), scores, worker)
 
     cdef void add_gradient(
@@ -211,9 +217,8 @@ cdef class FrameSource(DenseSource):
         self, bint scatters, Rows rows, Table weights, double* scores, Worker* worker
     ) noexcept nogil:
         """Gather weights into scores, or scatter scores into weights."""
-        cdef Py_ssize_t i, left = self.codes.size(), n_outputs = self.n_outputs
+        cdef Py_ssize_t i, count, left = self.codes.size(), n_outputs = self.n_outputs
         cdef SparseRow row = SparseRow(self.ones.data(), 0, left)
-        cdef Shape tile = Shape(rows.count, left, left)
         cdef Py_ssize_t stride = self.as_scores(scores).stride
         cdef int32_t* levels = self.levels(worker)
         if n_outputs > 1 and left:
@@ -225,21 +230,22 @@ cdef class FrameSource(DenseSource):
                 levels += left
             return
         while left > 0:  # each count is spelled out, so that it is a constant in its loop
-            if left == 1:
-                run_few_levels(scatters, levels, tile, 1, weights.data, scores)
-            elif left == 2:
-                run_few_levels(scatters, levels, tile, 2, weights.data, scores)
-            elif left == 3:
-                run_few_levels(scatters, levels, tile, 3, weights.data, scores)
+            count = min(left, 4)
+            if count == 1:
+                run_few_levels(scatters, levels, rows.count, 1, weights.data, scores)
+            elif count == 2:
+                run_few_levels(scatters, levels, rows.count, 2, weights.data, scores)
+            elif count == 3:
+                run_few_levels(scatters, levels, rows.count, 3, weights.data, scores)
             else:
-                run_few_levels(scatters, levels, tile, 4, weights.data, scores)
-            levels, left = levels + 4, left - 4
+                run_few_levels(scatters, levels, rows.count, 4, weights.data, scores)
+            levels, left = levels + count * rows.count, left - count
 
     cdef void add_scattered_products(
         self, Rows rows, Lines tile, Products out, Worker* worker
     ) noexcept nogil:
         cdef SparseRow row = SparseRow(self.ones.data(), 0, self.codes.size())
-        cdef int32_t* levels = self.read_levels(rows, worker)
+        cdef int32_t* levels = self.read_levels(rows, True, worker)
         cdef Py_ssize_t i, n_paired = 0
         while n_paired < row.count and self.ends[n_paired] <= out.width:
             n_paired += 1

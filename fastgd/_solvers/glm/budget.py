@@ -88,7 +88,7 @@ class Budget:
         fits = 16 * self.n_outputs * self.size * width <= _MOST_FACTOR_BYTES
         n_matrices = self.n_outputs if so_far and fits else 1
         passes = n_matrices * (work + self.n_rows * self.row_work) / self.pass_work
-        if 0 < so_far < self.last_refresh + max(self.last_refresh, min(2 * passes, _MOST_WAIT)):
+        if 0 < so_far < self.last_refresh + max(self.last_refresh, min(4 * passes, _MOST_WAIT)):
             return None
         self.last_refresh = so_far
         return Sample(n_matrices, 1.0, width)
