@@ -49,10 +49,9 @@ def over_64_megabytes(dtype, order, n_columns=100):
     params=[
         ("float64", "C"),
         ("float32", "F"),
-        ("int16", "C"),
         *(
             pytest.param(form, marks=pytest.mark.slow)
-            for form in [("float64", "F"), ("float32", "C"), ("uint8", "C"), ("float16", "F")]
+            for form in [("float64", "F"), ("float32", "C"), ("uint8", "C"), ("uint8", "F")]
         ),
     ],
     ids=str,
@@ -84,10 +83,16 @@ def in_two_chunks(frame):
 @pytest.mark.parametrize("fit", FITS)
 @pytest.mark.parametrize(
     "library",
-    [pd.DataFrame, in_two_chunks, lambda X: pl.from_arrow(in_two_chunks(X), rechunk=False)],
-    ids=["pandas", "Arrow", "polars"],
+    [
+        pd.DataFrame,
+        in_two_chunks,
+        lambda X: pl.from_arrow(in_two_chunks(X), rechunk=False),
+        lambda X: X.to_numpy("f2"),
+        lambda X: X.to_numpy("i2"),
+    ],
+    ids=["pandas", "Arrow", "polars", "float16", "int16"],
 )
-def test_a_frame_of_mixed_dtypes_is_not_copied(fit, library):
+def test_mixed_and_narrow_dtypes_are_not_copied(fit, library):
     frame, y = library(mixed_frame(200_000, 48)), np.arange(200_000) % 2
     FITS[fit](frame[:1000], y[:1000])  # imports
     assert peak_bytes(FITS[fit], frame, y) < 5 * y.nbytes

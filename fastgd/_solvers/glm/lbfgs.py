@@ -17,10 +17,12 @@ class _History:
     """The latest steps, and how the gradient changed over each, in the rows of two rings.
 
     The two loops of the usual recursion are triangular solves with steps @ changes.T, ordered by
-    age. Keeping that inverse turns them into a few products.
+    age. Keeping that inverse turns them into a few products. Where the preconditioner
+    takes as long as a pass, keeps_scale spares applying it twice in a step.
     """
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, *, keeps_scale: bool) -> None:
+        self.keeps_scale, self.scale = keeps_scale, 1.0
         self.limit = 10 if size > 50_000 else 30  # long vectors would take longer than the passes
         self.steps, self.changes = np.empty((2, self.limit, size))
         self.curvatures = np.zeros(self.limit)
@@ -52,8 +54,10 @@ class _History:
 
         shares = inverse @ times(steps, gradient.ravel("F"))
         step = precondition(shaped(times(changes.T, shares)) - gradient)
-        change = shaped(changes[last])
-        step *= self.curvatures[last] / max(dot(change, precondition(change)), TINY)
+        if self.n_added == 1 or not self.keeps_scale:
+            change = shaped(changes[last])
+            self.scale = self.curvatures[last] / max(dot(change, precondition(change)), TINY)
+        step *= self.scale
         excess = self.curvatures[:count] * shares + times(changes, step.ravel("F"))
         step -= shaped(times(steps.T, excess @ inverse))
         return step
@@ -64,7 +68,7 @@ def iterate(objective: Objective, point: Point, goal: Goal) -> Iterator[tuple[Po
 
     The first point must come with its curvature.
     """
-    history, decrement = _History(point.theta.size), 0.0
+    history, decrement = _History(point.theta.size, keeps_scale=bool(objective.budget.width)), 0.0
     while True:
         if point.curvature:
             precondition = preconditioner(objective, point.curvature)
