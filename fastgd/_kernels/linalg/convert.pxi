@@ -101,7 +101,7 @@ cdef void transpose_typed(
     cdef const Direct* line
     cdef Shape piece
     while first < count:
-        line, piece, at = data + first * stride, Shape(count - first, LANES, stride), 0
+        line, piece, at = data + first * stride, Shape(count - first, LANES, stride, NULL), 0
         while at < whole:
             transpose_piece(line + at, piece, LANES, from_entry(out, at, first), &ahead)
             at += LANES

@@ -32,7 +32,7 @@ cdef inline void dot_block(
     cdef int line, output, width = block_width(n_outputs)
     for line in range(width):
         # A short block repeats its last line, into the padding of out.
-        lines[line] = data + min(line, tile.count - 1) * tile.stride
+        lines[line] = data + line_start(tile, min(line, tile.count - 1))
         for output in range(n_outputs):
             sums[output][line] = splat(0.0)
     while at + LANES <= tile.length:
@@ -63,23 +63,24 @@ cdef inline void scaled_block(
     cdef Vec sums[5][8]
     cdef Vec scales[5]
     cdef Vec values
-    cdef Py_ssize_t _line
+    cdef const Direct* line
+    cdef Py_ssize_t number
     cdef int vector, output
     for output in range(n_outputs):
         for vector in range(n_vectors):
             sums[output][vector] = splat(0.0)
-    for _line in range(tile.count):
+    for number in range(tile.count):
+        line = data + line_start(tile, number)
         look_ahead(ahead, n_vectors)
         for output in range(n_outputs):
             scales[output] = splat(factors.data[output * factors.stride])
         for vector in range(n_vectors):
             if ragged and vector == n_vectors - 1:
-                values = load_first(data + vector * LANES, tile.length - vector * LANES)
+                values = load_first(line + vector * LANES, tile.length - vector * LANES)
             else:
-                values = load(data + vector * LANES)
+                values = load(line + vector * LANES)
             for output in range(n_outputs):
                 sums[output][vector] = sums[output][vector] + values * scales[output]
-        data += tile.stride
         factors.data += factors.step
     for output in range(n_outputs):
         for vector in range(n_vectors):
@@ -141,13 +142,14 @@ cdef inline void run_strips(
     bint dots, bint alone, const Direct* data, const Strided* lines, const Table* factors,
     const Table* sums, Py_ssize_t n_outputs, Lookahead* lookahead,
 ) noexcept nogil:
-    cdef Shape tile = Shape(lines.count, lines.length, lines.stride // <Py_ssize_t>sizeof(Direct))
+    cdef Py_ssize_t stride = lines.stride // <Py_ssize_t>sizeof(Direct)
+    cdef Shape tile = Shape(lines.count, lines.length, stride, lines.picks)
     cdef Table other = from_entry(factors[0], 0, 0), out = from_entry(sums[0], 0, 0)
     cdef Lookahead ahead = lookahead[0]
     cdef Py_ssize_t done = 0, size = block_width(1 if alone else GROUP) * (1 if dots else LANES)
     cdef const Direct* strip
     while (tile.count if dots else tile.length) > 0:
-        strip = data + done * (tile.stride if dots else 1)
+        strip = data + done * (0 if dots and tile.picks else stride if dots else 1)
         if alone:
             run_block(dots, strip, tile, other, from_entry(out, 0, done), 1, &ahead)
         else:
@@ -155,6 +157,7 @@ cdef inline void run_strips(
         done += size
         if dots:
             tile.count -= size
+            tile.picks += size if tile.picks else 0
         else:
             tile.length -= size
     keep_progress(lookahead, ahead)
@@ -182,7 +185,7 @@ cdef inline void add_product(
     Dot products:  out[c, line] += sum over i of tile[line, i] * other[c, i]
     Scaled sums:   out[c, i] += sum over lines of tile[line, i] * other[c, line]
 
-    For dot products, the lines of other are contiguous, and their padding is finite.
+    The tile may have picks. For dot products, the lines of other are contiguous, and their padding is finite.
     """
     if tile.dtype == FLOAT64:
         typed_product(dots, <const double*>tile.data, &tile, &other, &out, n_outputs, ahead)

@@ -39,6 +39,11 @@ cdef struct Shape:
     Py_ssize_t count
     Py_ssize_t length
     Py_ssize_t stride
+    const Py_ssize_t* picks  # as in Strided
+
+
+cdef inline Py_ssize_t line_start(Shape shape, Py_ssize_t line) noexcept nogil:
+    return (shape.picks[line] if shape.picks else line) * shape.stride
 
 
 cdef struct Lines:

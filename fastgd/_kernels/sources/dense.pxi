@@ -84,7 +84,8 @@ cdef class DenseSource(Source):
         self.tile_rows = min(self.tile_rows, 512 if n_outputs == 1 else 256) & -PADDING
         panel_columns = PANEL_VALUES // self.tile_rows
         # Panels that need no converting are free, so they are cut to suit the caches.
-        if self.by_column and self.in_place and self.n_bytes > CACHED_BYTES and self.n_dense > 24:
+        cdef bint is_streamed = self.by_column and self.in_place and self.n_bytes > CACHED_BYTES
+        if is_streamed and (self.n_dense > 24 or not self.prefetches):
             # A few long columns at a time, as the processor's own prefetcher can follow.
             self.tile_rows = 1024 if n_outputs < 3 else 512 if n_outputs <= 16 else 256
             panel_columns = 8 if n_outputs < 3 else 16
@@ -122,7 +123,7 @@ cdef class DenseSource(Source):
             n_tiles += n_tiles % 2
         return padded(ceil_div(self.n_rows, n_tiles)) if n_tiles else PADDING
 
-    cdef inline bint needs_no_widening(self) noexcept nogil:
+    cdef bint needs_no_widening(self) noexcept nogil:
         cdef Strided lines = flipped(self.stored) if self.stored_by_column else self.stored
         return is_direct(lines) and not self.shift
 
@@ -151,6 +152,11 @@ cdef class DenseSource(Source):
             widen_shifted(source, Table(spare, direct.length, 1), shift, ahead)
         transpose(direct, out, ahead)
 
+    cdef Strided panel_in_place(
+        self, Rows rows, Py_ssize_t column, Py_ssize_t n_columns, bint in_scratch, Worker* worker
+    ) noexcept nogil:
+        return self.stored_lines(rows, column, n_columns)
+
     cdef inline Strided panel(
         self, Rows rows, Py_ssize_t index, bint in_scratch, Worker* worker
     ) noexcept nogil:
@@ -159,7 +165,7 @@ cdef class DenseSource(Source):
         cdef Py_ssize_t n_columns = min(self.panel_columns, self.n_dense - column)
         cdef Lines panel = Lines(worker.scratch, rows.count, n_columns, self.panel_stride)
         if self.in_place:
-            return self.stored_lines(rows, column, n_columns)
+            return self.panel_in_place(rows, column, n_columns, in_scratch, worker)
         if self.by_column:
             panel.count, panel.length = n_columns, rows.count
         if self.copy:
@@ -236,7 +242,7 @@ cdef Strided squares_of(Strided panel, double* out, Py_ssize_t stride) noexcept 
     cdef Strided squares = as_strided(Lines(out, panel.count, panel.length, stride))
     cdef Py_ssize_t _line, at, whole = panel.length & -LANES
     cdef Vec values
-    if panel.dtype != FLOAT64:
+    if panel.dtype != FLOAT64 or panel.picks:
         widen(panel, out, stride)
         panel = squares
     for _line in range(panel.count):

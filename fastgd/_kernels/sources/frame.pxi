@@ -1,6 +1,6 @@
 # A frame: columns of numbers, each in its own dtype, and then categorical columns as their codes.
 #
-# The numbers are a dense X whose panels are filled a column at a time. The levels of a row are the
+# The numbers are a dense X whose panels are made up a column at a time. The levels of a row are the
 # stored values of a sparse row, all 1. No level is the spare column after the last.
 
 cdef struct Piece:
@@ -146,6 +146,31 @@ cdef class FrameSource(DenseSource):
             self.read_column(column + j, rows, from_entry(lines, j, 0))
         if transposes:
             transpose(as_strided(Lines(spare, n_columns, rows.count, rows.count)), out, ahead)
+
+    cdef bint needs_no_widening(self) noexcept nogil:
+        return not self.picks  # but for some columns, which panel_in_place sees to
+
+    cdef Strided panel_in_place(
+        self, Rows rows, Py_ssize_t column, Py_ssize_t n_columns, bint in_scratch, Worker* worker
+    ) noexcept nogil:
+        """Lines picked from all of memory: float64 where it lies, and the others from scratch."""
+        cdef Strided panel = as_strided(Lines(worker.scratch, n_columns, rows.count, 1)), run
+        cdef double* line
+        cdef Py_ssize_t j
+        cdef Piece piece
+        panel.picks = <Py_ssize_t*>(worker.scratch + self.panel_size)
+        for j in range(0 if in_scratch else n_columns):
+            piece, line = self.piece_of(column + j, rows.first), worker.scratch + j * self.panel_stride
+            run = flipped(some_lines(piece.rows, rows.first - piece.first, rows.count))
+            if (
+                run.dtype == FLOAT64 and is_direct(run) and not (self.shift and self.shift[column + j])
+                and rows.first + rows.count <= piece.first + piece.rows.count
+            ):
+                line = <double*>run.data
+            else:
+                self.read_column(column + j, rows, Table(line, 0, 1))
+            panel.picks[j] = (<Py_ssize_t>line - <Py_ssize_t>worker.scratch) // 8
+        return panel
 
     cdef void read_column(self, Py_ssize_t column, Rows rows, Table out) noexcept nogil:
         """Each run of rows that lies in one piece is widened at once."""
