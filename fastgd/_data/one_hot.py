@@ -2,14 +2,15 @@
 
 import numpy as np
 
-from fastgd._data.design import Sparse
+from fastgd._data.design import Design
 from fastgd._data.frame import Categorical, Columns, Frame
 from fastgd._types import Array
 
+_GLANCE = 10_000  # stored values, which are enough to turn down most other matrices
 _MOST_FILL = 2  # entries of the frame for each stored value; more, and X was not made of one
 
 
-def decoded(X: Sparse) -> tuple[Frame, Array] | None:
+def decoded(X: Design) -> tuple[Frame, Array] | None:
     """The frame, and the column of X for each of its own; or None.
 
     A run of columns of ones, no two of which share a row, is a categorical column.
@@ -17,10 +18,11 @@ def decoded(X: Sparse) -> tuple[Frame, Array] | None:
     csr, (m, n) = X.values, X.shape
     most_columns = _MOST_FILL * X.n_stored / m
     is_number = np.zeros(n, bool)
-    is_number[csr.indices[csr.data != 1.0]] = True
+    for span in (slice(_GLANCE), slice(None)):
+        is_number[csr.indices[span][csr.data[span] != 1.0]] = True
+        if np.count_nonzero(is_number) > min(most_columns, n - 1):
+            return None
     numbers, others = np.flatnonzero(is_number), np.flatnonzero(~is_number)
-    if len(numbers) > most_columns or not len(others):
-        return None
     ones = csr[:, others] if len(numbers) else csr
     rows = np.arange(m, dtype=ones.indices.dtype).repeat(np.diff(ones.indptr))
     # For each column, the last one before it with which it or an earlier one shares a row.

@@ -48,6 +48,7 @@ class Encoding:
         sizes = {j: len(levels) - (j in has_reference) for j, levels in categories.items()}
         self.by_size = sorted(filter(sizes.__getitem__, sizes), key=sizes.__getitem__)
         self.levels = tuple(sizes[j] for j in self.by_size)
+        self.changes_nothing = not categories and filled is None
         self.n_coefs = n_features + sum(len(levels) - 1 for levels in categories.values())
 
     @classmethod
@@ -93,17 +94,21 @@ class Encoding:
 
     def to_design(self, theta: Floats) -> Floats:
         """From the intercept and coef_."""
-        if not self.categories and self.filled is None:
+        if self.changes_nothing:
             return theta
         return np.asfortranarray(theta[np.append(0, self.positions + 1)])
 
     def to_coef(self, coefficients: Floats) -> Floats:
         """The k x n_coefs array, from a line for each column of the design matrix."""
+        if self.changes_nothing:
+            return coefficients.T.copy()
         coef = np.zeros((coefficients.shape[1], self.n_coefs))
         coef[:, self.positions] = coefficients.T
         return coef
 
     def precision(self, of_features: Floats) -> Floats:
+        if self.changes_nothing:
+            return of_features
         precision = of_features[self._features()]
         precision[len(precision) - sum(self.levels) :] = EPSILON
         return precision

@@ -22,6 +22,8 @@ def is_pandas_frame(values: UserData) -> bool:
 
 def is_frame(values: UserData) -> bool:
     """Whether it is a pandas, polars or Arrow frame in memory."""
+    if not hasattr(type(values), "columns"):
+        return False
     kinds = (
         ("pandas", "DataFrame"),
         ("polars", "DataFrame"),
@@ -47,7 +49,7 @@ def _in_narwhals(X: UserData) -> Any:
 def holds_plain_numbers(X: UserData) -> bool:
     if is_pandas_frame(X):
         sparse = sys.modules["pandas"].SparseDtype
-        return all(t.kind in "biuf" and not isinstance(t, sparse) for t in set(X.dtypes))
+        return all(t.kind in "biuf" and not isinstance(t, sparse) for t in set(X.dtypes.tolist()))
     return all(t.is_numeric() or t.is_boolean() for t in _in_narwhals(X).schema.dtypes())
 
 

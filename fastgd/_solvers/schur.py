@@ -19,6 +19,9 @@ _MANY_LEVELS = 100  # with fewer, eliminating them takes longer than factoring t
 _MOST_PANEL_BYTES = 2.5e8  # with the kernel's sums and its scaled copy, under 1 GB
 _ENTRY_WORK = 300  # of an entry of the panel, which is cleared, added up and copied several times
 _CHEAP_PASSES = 16  # that a panel may cost; applying it then takes about one
+_MOST_ELIMINATED = (
+    8  # columns; each needs a factor of its own, and with more the diagonal is quicker
+)
 _LEAST_EIGENVALUE = 1e-13  # of a level's block; its sums have no terms that cancel
 
 
@@ -35,10 +38,11 @@ def exact_width(size: int, levels: tuple[int, ...]) -> int:
 
 
 def cheap_width(size: int, levels: tuple[int, ...], pass_work: float) -> int | None:
-    """That for a preconditioner, if a panel is better than the whole matrix and fits in memory."""
+    """That for a preconditioner; or None if no panel would repay its work, or fit in memory."""
     fitting = [width for width in widths(size, levels) if work(size, width) < np.inf]
     cheap = (width for width in fitting if work(size, width) <= _CHEAP_PASSES * pass_work)
-    return max(cheap, default=min(fitting, default=None))
+    width = max(cheap, default=min(fitting, default=None))
+    return width if width in widths(size, levels)[:_MOST_ELIMINATED] else None
 
 
 def work(size: int, width: int, n_blocks: int = 1) -> float:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastgd._data.design import Dense, Index
+from fastgd._data.design import Dense
 from fastgd._data.rows import Rows
 from fastgd._errors import UnderflowError
 from fastgd._kernels import kernels
@@ -51,13 +51,13 @@ class Moments(NamedTuple):
             for column in np.flatnonzero((self.squares < TINY) & (self.correction != 0.0))[:1]:
                 raise UnderflowError("X", "tiny values", (0, int(column)))
 
-    def take(self, columns: Index) -> "Moments":
-        """Those of some columns, without the products."""
-        parts = (part[columns] for part in (self.origin, self.correction, self.squares))
-        return Moments(self.n_rows, self.weight, *parts)
-
     def split(self, n_columns: int) -> tuple["Moments", "Moments"]:
-        return self.take(slice(n_columns)), self.take(slice(n_columns, None))
+        """Those of the first columns and those of the others, without the products."""
+        first, second = (
+            Moments(self.n_rows, self.weight, self.origin[s], self.correction[s], self.squares[s])
+            for s in (slice(n_columns), slice(n_columns, None))
+        )
+        return first, second
 
     def merge(self, other: "Moments") -> "Moments":
         """Chan's formula for two sets of rows."""
@@ -89,8 +89,6 @@ def _centred(
 
 
 def _about_good_origin(rows: Rows, origin: Floats, measure: Callable[[Floats], Moments]) -> Moments:
-    n_columns = rows.X.shape[1]
-    levels = slice(n_columns - sum(rows.X.levels), n_columns)
     for _ in range(4):
         with np.errstate(all="ignore"):
             moments = measure(origin)
@@ -98,11 +96,10 @@ def _about_good_origin(rows: Rows, origin: Floats, measure: Callable[[Floats], M
                 raise rows.overflow_error()
             # Outliers or rows of no weight can mislead the median. Allow three digits to cancel.
             far = moments.correction**2 * (moments.weight / 1000) > moments.squares
-        # Levels cannot be shifted. One that all rows have is left with the rounding of the sums.
-        far[levels] = False
-        moments.squares[levels] *= (
-            moments.squares[levels] > _ALL_ROWS * moments.weight * moments.mean[levels]
-        )
+        if rows.X.levels:  # which cannot be shifted; one that all rows have is left with rounding
+            levels = slice(rows.X.shape[1] - sum(rows.X.levels), rows.X.shape[1])
+            far[levels], squares = False, moments.squares[levels]
+            squares *= squares > _ALL_ROWS * moments.weight * moments.mean[levels]
         if not far.any():
             break
         origin = np.where(far, moments.mean, origin)

@@ -155,7 +155,7 @@ class _Predictor(NamedTuple):
             return predict_lazily(self.predict, X, self._on_zeros)
         design = arrays.as_table(X) if self.encoding else arrays.as_design(X)
         self._check_width(design)
-        if isinstance(design, Design) and not hasattr(X, "columns"):
+        if isinstance(design, Design) and not hasattr(type(X), "columns"):
             return self._finished(design.predict(self.theta, self.link))
         encoding = self.encoding or Encoding(design.shape[1], frames.column_names(X), {})
         with encoding.naming_columns():

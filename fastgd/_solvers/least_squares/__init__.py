@@ -20,6 +20,7 @@ from fastgd._types import Floats
 
 _LARGEST_FALLBACK = 4000  # rows or columns; a direct solve of more would take many minutes
 _FEW_COLUMNS = 64  # up to here the moments are quicker than the dual, however few the rows
+_MOST_LEVELS = 2000  # of small columns; factoring more takes longer than iterating
 _SMALL = 1e6  # rows times columns squared, up to which a QR takes no longer than iterating
 
 
@@ -31,7 +32,7 @@ def solve(
     alphas has one value for all targets, or one for each.
     """
     with np.errstate(all="ignore"):  # the results are checked
-        return next(filter(None, _Methods(data, alphas, precision, fit_intercept, max_iter).each()))
+        return _Methods(data, alphas, precision, fit_intercept, max_iter).first()
 
 
 class _Surveyed(NamedTuple):
@@ -54,20 +55,25 @@ class _Methods(NamedTuple):
     fit_intercept: bool
     max_iter: int | None
 
-    def each(self) -> Iterator[Solution | None]:
+    def first(self) -> Solution:
+        return next(filter(None, self._each()))
+
+    def _each(self) -> Iterator[Solution | None]:
         """The methods' results, the quickest first. None is that of one that declined."""
         data, rows, (m, n) = self.data, self.data.in_memory, self.data.shape
         is_sparse = rows is not None and isinstance(rows.X, Sparse)
         is_wide = rows is not None and n > max(m, _FEW_COLUMNS)
         # Some hundreds of sparse passes, against the dense products of the direct methods.
         iterates = is_sparse and m * n * min(m, n) > 1e9 + 2e4 * rows.X.n_stored
-        has_many_levels = schur.exact_width(n + 1, data.levels) <= n and m * n * n > _SMALL
+        if iterates:
+            yield self._of_one_hot(rows)
+        has_many_levels = m * n * n > _SMALL and (
+            bool(schur.widths(n + 1, data.levels)) or sum(data.levels) > _MOST_LEVELS
+        )
         if iterates or is_wide or has_many_levels:
             surveyed = data.total(_survey)
             columns = self._columns(surveyed.X, surveyed.y)
         may_decline = not self.max_iter and min(m, n) <= _LARGEST_FALLBACK
-        if iterates and not columns.are_alike():
-            yield self._of_one_hot(surveyed)
         if has_many_levels:
             yield from self._with_levels(columns, surveyed.work.value)
         if iterates or has_many_levels:
@@ -103,21 +109,17 @@ class _Methods(NamedTuple):
 
     def _with_levels(self, columns: Columns, pass_work: float) -> Iterator[Solution | None]:
         size, levels = self.data.shape[1] + 1, self.data.levels
-        for width in sorted(
-            {schur.cheap_width(size, levels, pass_work) or size, schur.exact_width(size, levels)}
-        ):
+        cheap = schur.cheap_width(size, levels, pass_work)
+        for width in sorted({cheap, schur.exact_width(size, levels)}) if cheap else ():
             if schur.work(size, width) < np.inf:
                 yield self._if_converged(
                     solve_with_levels(self.data, columns, self.alphas, self.max_iter, width)
                 )
 
-    def _of_one_hot(self, surveyed: _Surveyed) -> Solution | None:
-        rows = self.data.in_memory
+    def _of_one_hot(self, rows: Rows) -> Solution | None:
         if not (found := decoded(rows.X)):
             return None
         X, order = found
         data = InMemory(rows._replace(X=X), X.shape, X.levels)
-        methods = self._replace(data=data, precision=self.precision[order])
-        columns = methods._columns(surveyed.X.take(order), surveyed.y)
-        solution = next(filter(None, methods._with_levels(columns, X.work().of_pass(1))), None)
-        return solution and solution._replace(coef=solution.coef[np.argsort(order)])
+        solution = self._replace(data=data, precision=self.precision[order]).first()
+        return solution._replace(coef=solution.coef[np.argsort(order)])
