@@ -8,7 +8,7 @@ import numpy as np
 
 from fastgd._data.rows import Rows, is_dask
 from fastgd._errors import not_fitted_error, overflow_error
-from fastgd._input import arrays, frames
+from fastgd._input import arrays, order
 from fastgd._input.ingest import as_data, predict_lazily
 from fastgd._input.parameters import as_amount, as_count
 from fastgd._kernels import kernels
@@ -109,7 +109,7 @@ class Regressor:
         rate = as_amount(self.learning_rate, "learning_rate", positive=True)
         tol = as_amount(self.tol, "tol")
         max_iter = as_count(self.max_iter, "max_iter", positive=True)
-        columns = frames.column_names(X)
+        columns = order.column_names(X)
         ddof = int(columns is not None and hasattr(X, "iloc")) if self.normalize else None
         error = SquaredError(as_data(X, y, None, arrays.as_dense_design, _as_y), ddof)
         theta = np.concatenate([[0.0], _random_weights(self.seed, error.n_columns)])
@@ -125,8 +125,8 @@ class Regressor:
     def _check_columns(self, X: UserData) -> None:
         if self.W is None or self.b is None:
             raise not_fitted_error(self)
-        if self._columns is not None and (names := frames.column_names(X)) is not None:
-            frames.check_column_names(names, self._columns)
+        if self._columns is not None and (names := order.column_names(X)) is not None:
+            order.check_column_names(names, self._columns)
 
     def predict(self, X: UserData) -> Any:
         """Predict the target of each row.

@@ -14,21 +14,21 @@ class Centring(NamedTuple):
 
     centre: Floats  # n x 1, or n x k if each output has its own
 
-    def without_levels(self, levels: tuple[int, ...]) -> "Centring":
+    def without_levels(self, level_counts: tuple[int, ...]) -> "Centring":
         """Centring would fill the columns of levels, which need none: they are 0 or 1."""
-        if not levels:
+        if not level_counts:
             return self
         centre = self.centre.copy()
-        centre[len(centre) - sum(levels) :] = 0.0
+        centre[len(centre) - sum(level_counts) :] = 0.0
         return Centring(centre)
 
-    def split(self, deviations: Floats, levels: tuple[int, ...]) -> tuple[Floats, "Centring"]:
+    def split(self, deviations: Floats, level_counts: tuple[int, ...]) -> tuple[Floats, "Centring"]:
         """The shift to subtract from X before any product, and the centring that is left.
 
         Algebra lets the kernels read X in place, so only columns far from zero are shifted.
         """
         centre = self.centre[:, 0]
-        numbers = self.without_levels(levels).centre[:, 0]
+        numbers = self.without_levels(level_counts).centre[:, 0]
         shift = np.where(np.abs(numbers) > _FAR * deviations, numbers, 0.0)
         return shift, Centring((centre - shift)[:, None])
 

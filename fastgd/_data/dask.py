@@ -46,7 +46,7 @@ class OnDask(NamedTuple):
     shape: tuple[int, int]
     fingerprints: set[int]  # of the passes so far, shared with the data that map returns
     steps: tuple[Step, ...] = ()
-    levels: tuple[int, ...] = ()
+    level_counts: tuple[int, ...] = ()
 
     @property
     def in_memory(self) -> None:

@@ -50,7 +50,7 @@ class Design(ABC):
         return int(self.values.size)
 
     @property
-    def levels(self) -> tuple[int, ...]:
+    def level_counts(self) -> tuple[int, ...]:
         """The last columns are the indicators of categorical columns with so many levels."""
         return ()
 

@@ -14,11 +14,11 @@ class Categorical(NamedTuple):
     """The indicator columns of n_levels levels. A row has at most one 1 among them."""
 
     codes: Array
-    levels: Array  # of each code, as int32, or -1 for none; the last is that of negative codes
+    level_of: Array  # each code, as int32, or -1 for none; the last is that of negative codes
     n_levels: int
 
 
-class Columns:
+class StoredFrame:
     """What the kernels read: columns of numbers, each in pieces, and then the categorical ones.
 
     It takes slices as a 2-D array does, so the drop-in can hold one in place of an array.
@@ -43,7 +43,7 @@ class Columns:
         rows = range(len(self))[key]
         numbers = [_cut(pieces, rows) for pieces in self.numbers]
         categoricals = [column._replace(codes=column.codes[key]) for column in self.categoricals]
-        return Columns(len(rows), numbers, categoricals)
+        return StoredFrame(len(rows), numbers, categoricals)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
         return self._dense(np.arange(self.shape[1]))
@@ -52,9 +52,9 @@ class Columns:
         result, first = np.empty((len(self), len(columns)), order="F"), len(self.numbers)
         for at in np.flatnonzero(columns < first):
             np.concatenate(self.numbers[columns[at]], out=result[:, at])
-        for codes, levels, n_levels in self.categoricals:
+        for codes, level_of, n_levels in self.categoricals:
             own = np.flatnonzero((first <= columns) & (columns < first + n_levels))
-            result[:, own] = (columns[own, None] - first == levels[codes]).T
+            result[:, own] = (columns[own, None] - first == level_of[codes]).T
             first += n_levels
         return result
 
@@ -72,14 +72,14 @@ def _cut(pieces: list[Array], rows: range) -> list[Array]:
 class Frame(Dense):
     """Levels are never shifted or centred, which would fill their columns."""
 
-    values: Columns
+    values: StoredFrame
 
     @property
-    def levels(self) -> tuple[int, ...]:
+    def level_counts(self) -> tuple[int, ...]:
         return tuple(column.n_levels for column in self.values.categoricals)
 
     def work(self) -> Work:
-        m, n, n_codes = self.shape[0], len(self.values.numbers), len(self.levels)
+        m, n, n_codes = self.shape[0], len(self.values.numbers), len(self.level_counts)
         dense = Work.of_dense(m, n)
         pairs = n_codes * (n_codes + 3 + n / 4) / 2
         return Work(
@@ -99,11 +99,11 @@ class Frame(Dense):
         assert not origin[levels].any()
         return np.delete(origin, levels)
 
-    def _numbers(self) -> Columns:
-        return Columns(len(self.values), self.values.numbers, [])
+    def _numbers(self) -> StoredFrame:
+        return StoredFrame(len(self.values), self.values.numbers, [])
 
     def typical_row(self) -> Floats:
-        return np.append(Dense(self._numbers()).typical_row(), np.zeros(sum(self.levels)))
+        return np.append(Dense(self._numbers()).typical_row(), np.zeros(sum(self.level_counts)))
 
     def refuse_non_finite(self) -> None:
         refuse_non_finite("X", self._numbers())

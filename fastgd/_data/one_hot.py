@@ -3,7 +3,7 @@
 import numpy as np
 
 from fastgd._data.design import Design
-from fastgd._data.frame import Categorical, Columns, Frame
+from fastgd._data.frame import Categorical, Frame, StoredFrame
 from fastgd._types import Array
 
 _GLANCE = 10_000  # stored values, which are enough to turn down most other matrices
@@ -46,4 +46,4 @@ def decoded(X: Design) -> tuple[Frame, Array] | None:
     ]
     dense = csr[:, numbers].toarray("F") if len(numbers) else np.zeros((m, 0))
     order = np.concatenate([numbers, *(others[starts[g] : starts[g + 1]] for g in by_size)])
-    return Frame(Columns(m, [[column] for column in dense.T], categoricals)), order
+    return Frame(StoredFrame(m, [[column] for column in dense.T], categoricals)), order

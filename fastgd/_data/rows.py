@@ -68,10 +68,10 @@ class Data(Protocol):
         """That of the whole X."""
 
     @property
-    def levels(self) -> tuple[int, ...]:
+    def level_counts(self) -> tuple[int, ...]:
         """Those of its Design."""
 
-    def _replace(self, *, shape: tuple[int, int], levels: tuple[int, ...]) -> "Data": ...
+    def _replace(self, *, shape: tuple[int, int], level_counts: tuple[int, ...]) -> "Data": ...
 
     def map(self, function: Callable[..., Any], *arguments: Any) -> "Data":
         """The data whose parts are function(part, *arguments)."""
@@ -83,10 +83,10 @@ class Data(Protocol):
 class InMemory(NamedTuple):
     in_memory: Any
     shape: tuple[int, int]
-    levels: tuple[int, ...] = ()
+    level_counts: tuple[int, ...] = ()
 
     def map(self, function: Callable[..., Any], *arguments: Any) -> "InMemory":
-        return InMemory(function(self.in_memory, *arguments), self.shape, self.levels)
+        return InMemory(function(self.in_memory, *arguments), self.shape, self.level_counts)
 
     def total(self, function: Callable[..., Sum], *arguments: Any) -> Sum:
         return function(self.in_memory, *arguments)

@@ -101,7 +101,7 @@ def as_floats(values: UserData, name: str) -> Floats:
 
 
 def as_dense(X: UserData) -> Matrix:
-    """X as an array, or as the Columns of a large frame of numbers."""
+    """X as an array, or as the StoredFrame of a large frame of numbers."""
     if kernels.is_readable(X):
         return X
     columns = frames.in_place(X)

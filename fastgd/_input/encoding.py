@@ -15,11 +15,11 @@ import numpy as np
 from scipy import sparse
 
 from fastgd._data.design import Design, Sparse
-from fastgd._data.frame import Categorical, Columns, Frame
+from fastgd._data.frame import Categorical, Frame, StoredFrame
 from fastgd._data.rows import Rows
 from fastgd._errors import ColumnError, warn_caller
 from fastgd._input.arrays import as_table
-from fastgd._input.levels import Contents
+from fastgd._input.contents import Contents
 from fastgd._input.series import Numbers, SparseNumbers
 from fastgd._input.table import Table
 from fastgd._types import EPSILON, Array, Floats
@@ -47,7 +47,7 @@ class Encoding:
         self.has_reference, self.filled, self.on_unseen = has_reference, filled, on_unseen
         sizes = {j: len(levels) - (j in has_reference) for j, levels in categories.items()}
         self.by_size = sorted(filter(sizes.__getitem__, sizes), key=sizes.__getitem__)
-        self.levels = tuple(sizes[j] for j in self.by_size)
+        self.level_counts = tuple(sizes[j] for j in self.by_size)
         self.changes_nothing = not categories and filled is None
         self.n_coefs = n_features + sum(len(levels) - 1 for levels in categories.values())
 
@@ -84,7 +84,8 @@ class Encoding:
             return np.arange(self.n_features) if self.filled is None else self.filled
         ends = self._widths.cumsum()
         levels = (
-            np.arange(ends[j] - n, ends[j]) for j, n in zip(self.by_size, self.levels, strict=True)
+            np.arange(ends[j] - n, ends[j])
+            for j, n in zip(self.by_size, self.level_counts, strict=True)
         )
         return np.concatenate([np.delete(ends - 1, list(self.categories)), *levels])
 
@@ -110,7 +111,7 @@ class Encoding:
         if self.changes_nothing:
             return of_features
         precision = of_features[self._features()]
-        precision[len(precision) - sum(self.levels) :] = EPSILON
+        precision[len(precision) - sum(self.level_counts) :] = EPSILON
         return precision
 
     def coef_names(self) -> list[str]:
@@ -151,7 +152,7 @@ class Encoding:
         dense = [column.pieces for column in numbers if isinstance(column, Numbers)]
         if len(dense) < len(numbers):
             return _as_sparse(X.shape[0], numbers, categoricals)
-        return Frame(Columns(X.shape[0], dense, categoricals))
+        return Frame(StoredFrame(X.shape[0], dense, categoricals))
 
     def _matched(self, X: Table, position: int) -> Categorical:
         codes, values, _ = X.coded(position)
@@ -200,8 +201,8 @@ def _as_sparse(
     rows, values = (np.concatenate(parts) for parts in zip(*stored, strict=True))
     starts = np.cumsum([0, *(len(own) for own, _ in stored)])
     parts = [sparse.csc_array((values.astype(np.float64), rows, starts), (n_rows, len(numbers)))]
-    for codes, levels, n_levels in categoricals:
-        rows = np.flatnonzero(levels[codes] >= 0)
-        entries = np.ones(len(rows)), (rows, levels[codes[rows]])
+    for codes, level_of, n_levels in categoricals:
+        rows = np.flatnonzero(level_of[codes] >= 0)
+        entries = np.ones(len(rows)), (rows, level_of[codes[rows]])
         parts.append(sparse.csc_array(entries, (n_rows, n_levels)))
     return Sparse(sparse.hstack(parts).tocsr())

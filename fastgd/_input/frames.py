@@ -1,4 +1,4 @@
-"""Whole frames: their labels, their dtypes, and which of them are read column by column."""
+"""Whole frames: their dtypes, and which of them are read column by column."""
 
 import functools
 import sys
@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from fastgd._data.frame import Columns
+from fastgd._data.frame import StoredFrame
 from fastgd._data.rows import is_dask
-from fastgd._errors import warn_of_index_order
 from fastgd._input.table import Table
 from fastgd._types import EPSILON, Floats, UserData
 
@@ -58,12 +57,14 @@ def read(X: UserData) -> Table:
         columns = [column for _, column in X.items()]
     else:
         columns = [column.to_native() for column in _in_narwhals(X).iter_columns()]
-    return Table.of(columns, column_names(X) or [], len(X))
+    return Table.of(
+        columns, list(header(X).column_names if hasattr(X, "num_rows") else X.columns), len(X)
+    )
 
 
-def in_place(X: UserData) -> Columns | None:
+def in_place(X: UserData) -> StoredFrame | None:
     """The columns of a frame of numbers, unless an array of it is as good."""
-    if isinstance(X, Columns):
+    if isinstance(X, StoredFrame):
         return X
     if not is_frame(X) or (len(X) < _SHORT and 8 * len(X) * X.shape[1] < _MOST_COPY_BYTES):
         return None
@@ -72,7 +73,7 @@ def in_place(X: UserData) -> Columns | None:
     if is_pandas_frame(X) and np.may_share_memory(X.iloc[:1].to_numpy(), X.iloc[:1].to_numpy()):
         return None  # it is one array already
     columns: Any = read(X).columns
-    return Columns(len(X), [column.pieces for column in columns], [])
+    return StoredFrame(len(X), [column.pieces for column in columns], [])
 
 
 def without_arrow_dictionaries(values: UserData) -> UserData:
@@ -87,42 +88,6 @@ def without_arrow_dictionaries(values: UserData) -> UserData:
     ):
         return values.cast(values.type.value_type)
     return values
-
-
-def check_index_order(X: UserData, **others: UserData) -> None:
-    """Rows are paired by position, which pandas users may not expect."""
-    for name, values in others.items() if is_pandas_frame(X) else ():
-        index = values.index if hasattr(values, "iloc") else X.index
-        if not index.equals(X.index) and index.isin(X.index).all() and X.index.isin(index).all():
-            warn_of_index_order(name)
-
-
-def column_names(X: UserData) -> list[Any] | None:
-    """The labels of a frame's columns, or of a pandas Series that is one of its rows."""
-    if type(X) is np.ndarray:
-        return None
-    if "pandas" in sys.modules and isinstance(X, sys.modules["pandas"].Series):
-        return X.index.tolist() if X.index.inferred_type == "string" else None
-    if not hasattr(X, "columns"):
-        return None
-    names = getattr(X, "column_names", X.columns)  # an Arrow table's columns are its data
-    return list(names.tolist() if hasattr(names, "tolist") else names)
-
-
-def check_column_names(names: list[Any], fitted: list[Any]) -> None:
-    if names != fitted:
-        missing = [name for name in fitted if name not in names]
-        unseen = [name for name in names if name not in fitted]
-        fault = f"missing {missing}, unexpected {unseen}" if missing or unseen else f"{names}"
-        raise ValueError(
-            f"The columns of X differ from those at fit: {fault}. Pass {fitted}, in that order."
-        )
-
-
-def refuse_reordered(names: list[Any] | None, fitted: list[Any]) -> None:
-    """Labels such as 0, 1, 2 may be mere positions, so only another order of them is a fault."""
-    if names is not None and names != fitted and set(names) == set(fitted):
-        check_column_names(names, fitted)
 
 
 def precision_of(X: UserData, n_columns: int) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 from fastgd._data.design import Design
 from fastgd._data.rows import Data, InMemory, Rows, is_dask
 from fastgd._input.arrays import as_array, as_row_weights
-from fastgd._input.frames import check_index_order
+from fastgd._input.order import check_index_order
 from fastgd._types import Array, UserData
 
 DesignCheck = Callable[[UserData], Any]

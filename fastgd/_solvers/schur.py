@@ -25,24 +25,24 @@ _MOST_ELIMINATED = (
 _LEAST_EIGENVALUE = 1e-13  # of a level's block; its sums have no terms that cancel
 
 
-def widths(size: int, levels: tuple[int, ...]) -> list[int]:
+def widths(size: int, level_counts: tuple[int, ...]) -> list[int]:
     """Where each categorical column starts, from the last; none unless that has many levels."""
-    if not levels or levels[-1] < _MANY_LEVELS:
+    if not level_counts or level_counts[-1] < _MANY_LEVELS:
         return []
-    return [size - n for n in itertools.accumulate(reversed(levels))]
+    return [size - n for n in itertools.accumulate(reversed(level_counts))]
 
 
-def exact_width(size: int, levels: tuple[int, ...]) -> int:
+def exact_width(size: int, level_counts: tuple[int, ...]) -> int:
     """The least from which the whole matrix is known."""
-    return max(widths(size, levels), default=size)
+    return max(widths(size, level_counts), default=size)
 
 
-def cheap_width(size: int, levels: tuple[int, ...], pass_work: float) -> int | None:
+def cheap_width(size: int, level_counts: tuple[int, ...], pass_work: float) -> int | None:
     """That for a preconditioner; or None if no panel would repay its work, or fit in memory."""
-    fitting = [width for width in widths(size, levels) if work(size, width) < np.inf]
+    fitting = [width for width in widths(size, level_counts) if work(size, width) < np.inf]
     cheap = (width for width in fitting if work(size, width) <= _CHEAP_PASSES * pass_work)
     width = max(cheap, default=min(fitting, default=None))
-    return width if width in widths(size, levels)[:_MOST_ELIMINATED] else None
+    return width if width in widths(size, level_counts)[:_MOST_ELIMINATED] else None
 
 
 def work(size: int, width: int, n_blocks: int = 1) -> float:

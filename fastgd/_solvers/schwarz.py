@@ -12,18 +12,18 @@ from scipy import sparse
 
 from fastgd._data.rows import Data
 from fastgd._solvers import schur
-from fastgd._statistics.levels import nesting
+from fastgd._statistics.nesting import nesting
 from fastgd._types import Array, Floats, Matrix
 
 Solve = Callable[[Floats], Floats]
 
 
 def of_panel(
-    panel: Floats, levels: tuple[int, ...], free: Array, solver_of: Callable[[Array], Solve]
+    panel: Floats, level_counts: tuple[int, ...], free: Array, solver_of: Callable[[Array], Solve]
 ) -> Solve:
     """solver_of(columns) inverts the matrix of those columns."""
     size, width = panel.shape
-    ends = [end for end in (size, *schur.widths(size, levels)) if end >= width]
+    ends = [end for end in (size, *schur.widths(size, level_counts)) if end >= width]
     parts = [np.r_[:width, first:end] for end, first in itertools.pairwise(ends)]
     parts = [own[free[own, 0]] for own in parts or [np.arange(size)]]
     solves = list(map(solver_of, parts))
@@ -44,9 +44,11 @@ def nested_directions(data: Data, width: int, free: Array) -> Matrix:
     """
     size = len(free)
     directions = [sparse.csc_array((size, 0))]
-    if width >= schur.exact_width(size, data.levels):
+    if width >= schur.exact_width(size, data.level_counts):
         return directions[0]
-    n_levels = dict(zip(schur.widths(size, data.levels), reversed(data.levels), strict=True))
+    n_levels = dict(
+        zip(schur.widths(size, data.level_counts), reversed(data.level_counts), strict=True)
+    )
     for (coarse, fine), parents in data.total(nesting, width - 1).parents.items():
         n_coarse, children = n_levels[coarse + 1], np.flatnonzero(parents[:-1] >= 0)
         rows = 1 + np.append(coarse + np.arange(n_coarse), fine + children)

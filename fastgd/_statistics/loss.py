@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastgd._data.design import Design, Index
-from fastgd._data.rows import Rows
+from fastgd._data.rows import Added, Rows
 from fastgd._kernels import kernels
 from fastgd._kernels.totals import Totals
 from fastgd._statistics.sampling import draws, slabs_of, spans_of
@@ -118,3 +118,10 @@ class LossRows:
                 weights[output].append(lines[output, at] / inclusion[output, at] * stands_for)
         for own_picks, own_weights in zip(picks, weights, strict=True):
             yield self.rows.X.take(np.concatenate(own_picks)), np.concatenate(own_weights)
+
+
+def class_weights(part: LossRows) -> Added:
+    """The (n + 1) x classes sums of each column over each class."""
+    n_classes = max(part.loss.n_outputs, 2)
+    fused = part.rows.fused_pass(kernels.SQUARED_LOSS, n_outputs=n_classes, first_class=0)
+    return Added(-fused.totals(np.zeros((part.rows.X.shape[1] + 1, n_classes))).gradient)

@@ -96,8 +96,10 @@ def _about_good_origin(rows: Rows, origin: Floats, measure: Callable[[Floats], M
                 raise rows.overflow_error()
             # Outliers or rows of no weight can mislead the median. Allow three digits to cancel.
             far = moments.correction**2 * (moments.weight / 1000) > moments.squares
-        if rows.X.levels:  # which cannot be shifted; one that all rows have is left with rounding
-            levels = slice(rows.X.shape[1] - sum(rows.X.levels), rows.X.shape[1])
+        if (
+            rows.X.level_counts
+        ):  # which cannot be shifted; one that all rows have is left with rounding
+            levels = slice(rows.X.shape[1] - sum(rows.X.level_counts), rows.X.shape[1])
             far[levels], squares = False, moments.squares[levels]
             squares *= squares > _ALL_ROWS * moments.weight * moments.mean[levels]
         if not far.any():

@@ -10,10 +10,10 @@ from sklearn.utils.validation import validate_data
 from fastgd._data.design import Design
 from fastgd._data.rows import Data, Sum, is_dask
 from fastgd._errors import not_fitted_error
-from fastgd._input import arrays, frames
+from fastgd._input import arrays, frames, order
+from fastgd._input.contents import Contents, contents
 from fastgd._input.encoding import Encoding
 from fastgd._input.ingest import TargetCheck, as_data, predict_lazily
-from fastgd._input.levels import Contents, contents
 from fastgd._input.parameters import require_one_of
 from fastgd._types import Array, Floats, UserData
 
@@ -72,7 +72,7 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
         is_penalised: bool,
     ) -> Training:
         require_one_of(self, fit_intercept=(True, False))
-        header, labels, notes = frames.header(X), frames.column_names(X), BaseEstimator()
+        header, labels, notes = frames.header(X), order.column_names(X), BaseEstimator()
         data = as_data(X, y, sample_weight, arrays.as_design, as_y)
         n_rows, n_features = data.shape
         if not n_features:
@@ -93,7 +93,7 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
             attributes |= {"_categories": encoding.categories, "_on_unseen": on_unseen}
         precision = encoding.precision(frames.precision_of(X, n_features))
         data = data.map(encoding.training_rows)
-        data = data._replace(shape=(n_rows, len(precision)), levels=encoding.levels)
+        data = data._replace(shape=(n_rows, len(precision)), level_counts=encoding.level_counts)
         return Training(data, encoding, precision, attributes)
 
     def _scored(
@@ -107,7 +107,7 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
     ) -> Sum:
         """The total of a function over the rows, which are not encoded yet."""
         data = as_data(X, y, sample_weight, arrays.as_design, as_y, reread=False)
-        with Encoding(data.shape[1], frames.column_names(X), {}).naming_columns():
+        with Encoding(data.shape[1], order.column_names(X), {}).naming_columns():
             return data.total(function, *arguments)
 
     def _store(self, attributes: dict[str, Any]) -> None:
@@ -122,7 +122,7 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
             header = frames.header(X) if hasattr(X, "columns") else X
             validate_data(self, header, reset=False, skip_check_array=True)
         if self._labels is not None:
-            frames.refuse_reordered(frames.column_names(X), self._labels)
+            order.refuse_reordered(order.column_names(X), self._labels)
         return theta
 
     def _theta(self) -> Floats:
@@ -157,7 +157,7 @@ class _Predictor(NamedTuple):
         self._check_width(design)
         if isinstance(design, Design) and not hasattr(type(X), "columns"):
             return self._finished(design.predict(self.theta, self.link))
-        encoding = self.encoding or Encoding(design.shape[1], frames.column_names(X), {})
+        encoding = self.encoding or Encoding(design.shape[1], order.column_names(X), {})
         with encoding.naming_columns():
             theta = encoding.to_design(self.theta)
             return self._finished(encoding.design(design).predict(theta, self.link))

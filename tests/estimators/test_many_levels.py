@@ -158,7 +158,7 @@ def test_decoding_a_one_hot_matrix(drop, rng):
     )
     X = sparse.csr_array(sparse.hstack([first, rng.integers(0, 3, (500, 2)), second]))
     frame, order = decoded(Sparse(X))
-    assert frame.levels == (second.shape[1], first.shape[1])
+    assert frame.level_counts == (second.shape[1], first.shape[1])
     assert (frame.block() == X.toarray()[:, order]).all()
     words = sparse.random_array((500, 300), density=0.05, rng=rng, format="csr")
     assert decoded(Sparse(words)) is decoded(Sparse((words > 0) * 1.0)) is None

@@ -28,13 +28,13 @@ class Budget:
         self.n_pairs = max(math.comb(k, 2), 1)
         self.n_blocks = max(k - 1, 1)
         self.unknowns = self.n_blocks * self.size
-        self.exact_width = schur.exact_width(self.size, problem.data.levels)
+        self.exact_width = schur.exact_width(self.size, problem.data.level_counts)
         self.row_work = problem.survey.work.gram / self.n_rows
         in_memory = problem.rows is not None
         self.overhead = _PYTHON_WORK + (0 if in_memory else _ROUND_TRIP_WORK)
         self.pass_work = problem.survey.work.of_pass(k) + self.overhead
         # That of the preconditioner's panel, if there are columns of many levels.
-        self.width = schur.cheap_width(self.size, problem.data.levels, self.pass_work)
+        self.width = schur.cheap_width(self.size, problem.data.level_counts, self.pass_work)
         self.n_passes = self.last_refresh = 0
         # Where overhead is most of a pass, one output can afford a new preconditioner every time.
         is_overhead = not in_memory or self.pass_work < 4.5 * _PYTHON_WORK

@@ -39,7 +39,7 @@ class Hessian:
         self.recentred, pooled = self.centring, sums.sum(axis=0)[:, None]
         if self.problem.has_free_intercept and pooled[0, 0] > TINY:
             mean = Centring(self.centring.centre + pooled[1:] / pooled[0])
-            self.recentred = mean.without_levels(data.levels)
+            self.recentred = mean.without_levels(data.level_counts)
         squares = np.hstack([np.einsum("ijij->ij", blocks[:, :width]), sums[:, width:]])
         # Shifted columns are computed on exactly, so only their own rounding counts.
         shift = self.problem.shift.centre * (30 * EPSILON / _NOISE if self.is_penalised else 1.0)

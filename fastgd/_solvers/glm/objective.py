@@ -71,7 +71,7 @@ class Objective:
         if self.problem.has_free_intercept:
             pooled = firsts.sum(axis=1, keepdims=True)
             mean = Centring(pooled[1:] / max(pooled[0, 0], TINY))
-            self.centring = mean.without_levels(self.problem.data.levels)
+            self.centring = mean.without_levels(self.problem.data.level_counts)
             if sums.hessians is None:
                 centring = Centring(firsts[1:] / np.maximum(firsts[0], TINY))
             removed = centring.centre * (2 * firsts[1:] - centring.centre * firsts[0])

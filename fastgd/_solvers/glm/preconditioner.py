@@ -54,7 +54,7 @@ def _from_panels(panels: Floats, diagonals: Floats, objective: Objective) -> Pre
             panel[None, :, None], own, l2[own, :, None], least, jittered_inverse
         ).solve
 
-    levels, free = problem.data.levels, problem.free
+    levels, free = problem.data.level_counts, problem.free
     solves = [schwarz.of_panel(p, levels, free, functools.partial(solver_of, p)) for p in panels]
 
     def solve(gradient: Floats) -> Floats:

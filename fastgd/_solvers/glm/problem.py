@@ -37,8 +37,8 @@ class Problem:
         self.free[0] = intercept is not Intercept.NONE
         self.free[1:, 0] = ~columns.is_constant() if self.has_free_intercept else columns.sizes > 0
         mean = Centring(columns.mean[:, None] * self.has_free_intercept)
-        shift, centring = mean.split(columns.deviations, data.levels)
-        self.centring = centring.without_levels(data.levels)
+        shift, centring = mean.split(columns.deviations, data.level_counts)
+        self.centring = centring.without_levels(data.level_counts)
         self.shift = Centring(shift[:, None])
         self.null_theta = np.zeros((len(self.free), family.loss.n_outputs), order="F")
         self.null_theta[0], self.null_cost = family.null_fit(self.has_free_intercept)

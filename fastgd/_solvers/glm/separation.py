@@ -8,7 +8,7 @@ from fastgd._solvers.glm.objective import LARGEST_MOVE, Curvature, Objective, Po
 from fastgd._solvers.glm.verdict import FADED, Status, Verdict
 from fastgd._statistics import information
 from fastgd._statistics.information import Counted
-from fastgd._statistics.levels import class_weights
+from fastgd._statistics.loss import class_weights
 from fastgd._types import TINY, Floats
 
 _WITHIN_REACH = FADED**3  # the least curvature of a row that may yet stop the separating ones
@@ -59,7 +59,7 @@ def by_pure_levels(objective: Objective) -> Verdict:
         return Verdict()
     weights = problem.data.total(class_weights).value
     is_pure = problem.free[:, 0] & ~weights.all(axis=1)
-    is_pure[: len(is_pure) - sum(problem.data.levels)] = False
+    is_pure[: len(is_pure) - sum(problem.data.level_counts)] = False
     return Verdict(Status.SEPARATED, separating=is_pure * 1.0) if is_pure.any() else Verdict()
 
 

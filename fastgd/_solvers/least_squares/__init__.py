@@ -9,9 +9,9 @@ from fastgd._data.design import Sparse
 from fastgd._data.one_hot import decoded
 from fastgd._data.rows import Added, Data, InMemory, Rows
 from fastgd._solvers import schur
+from fastgd._solvers.least_squares.categorical import solve_with_levels
 from fastgd._solvers.least_squares.columns import Columns
 from fastgd._solvers.least_squares.iterative import solve_iteratively
-from fastgd._solvers.least_squares.levels import solve_with_levels
 from fastgd._solvers.least_squares.solution import Solution
 from fastgd._solvers.least_squares.tall import solve_tall
 from fastgd._solvers.least_squares.wide import solve_wide
@@ -68,7 +68,7 @@ class _Methods(NamedTuple):
         if iterates:
             yield self._of_one_hot(rows)
         has_many_levels = m * n * n > _SMALL and (
-            bool(schur.widths(n + 1, data.levels)) or sum(data.levels) > _MOST_LEVELS
+            bool(schur.widths(n + 1, data.level_counts)) or sum(data.level_counts) > _MOST_LEVELS
         )
         if iterates or is_wide or has_many_levels:
             surveyed = data.total(_survey)
@@ -85,7 +85,7 @@ class _Methods(NamedTuple):
         X, y, products = self._moments()
         columns = self._columns(X, y)
         # Dependent levels are usual, and the QR would make them dense.
-        if (is_sparse or data.levels) and m * n * n > _SMALL:
+        if (is_sparse or data.level_counts) and m * n * n > _SMALL:
             yield solve_tall(data, columns, products.copy(), self.alphas, may_decline=True)
             yield self._if_converged(solve_with_levels(data, columns, self.alphas, None, n + 1))
         yield solve_tall(data, columns, products, self.alphas, may_decline=False)
@@ -108,7 +108,7 @@ class _Methods(NamedTuple):
         return solution if solution and (solution.converged or self.max_iter) else None
 
     def _with_levels(self, columns: Columns, pass_work: float) -> Iterator[Solution | None]:
-        size, levels = self.data.shape[1] + 1, self.data.levels
+        size, levels = self.data.shape[1] + 1, self.data.level_counts
         cheap = schur.cheap_width(size, levels, pass_work)
         for width in sorted({cheap, schur.exact_width(size, levels)}) if cheap else ():
             if schur.work(size, width) < np.inf:
@@ -120,6 +120,6 @@ class _Methods(NamedTuple):
         if not (found := decoded(rows.X)):
             return None
         X, order = found
-        data = InMemory(rows._replace(X=X), X.shape, X.levels)
+        data = InMemory(rows._replace(X=X), X.shape, X.level_counts)
         solution = self._replace(data=data, precision=self.precision[order]).first()
         return solution._replace(coef=solution.coef[np.argsort(order)])

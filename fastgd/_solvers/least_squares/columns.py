@@ -65,7 +65,9 @@ class Columns:
 
     def gradient(self, data: Data, coef: Floats, alphas: Floats) -> Floats:
         """Of half the objective, from a pass over the residuals."""
-        shift, centring = Centring(self.centre[:, None]).split(self.moments.deviations, data.levels)
+        shift, centring = Centring(self.centre[:, None]).split(
+            self.moments.deviations, data.level_counts
+        )
         theta = centring.uncentred(np.vstack([self.y_excess - self.excess @ coef, coef]))
         sums = centring.centred_gradient(data.total(_gradient, shift, self.y_centre, theta).value)
         gradient: Floats = sums[1:] - np.outer(self.excess, sums[0]) + alphas * coef

@@ -30,7 +30,7 @@ class ConjugateGradients:
     def __init__(self, data: Data, columns: Columns, max_iter: int | None) -> None:
         self.columns, self.max_iter = columns, max_iter or 10_000
         centring = Centring(columns.centre[:, None])
-        self.shift, self.centring = centring.split(columns.moments.deviations, data.levels)
+        self.shift, self.centring = centring.split(columns.moments.deviations, data.level_counts)
         self.data = data.map(Rows.shifted, self.shift)
 
     def evaluate(self, coef: Floats, alpha: float, target: int | None) -> tuple[float, Floats]:

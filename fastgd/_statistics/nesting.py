@@ -1,4 +1,4 @@
-"""How the levels of a frame's categorical columns go with each other and with the classes."""
+"""Which categorical columns of a frame are nested in others."""
 
 import itertools
 from typing import NamedTuple
@@ -6,9 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastgd._data.frame import Categorical
-from fastgd._data.rows import Added, Rows
-from fastgd._kernels import kernels
-from fastgd._statistics.loss import LossRows
+from fastgd._data.rows import Rows
 from fastgd._statistics.sampling import spans_of
 from fastgd._types import Array
 
@@ -43,7 +41,7 @@ def nesting(rows: Rows, first: int) -> Nesting:
 
 def _parents(coarse: Categorical, fine: Categorical) -> Array | None:
     parents = np.full(fine.n_levels + 1, -1)
-    of_fine, of_coarse = (column.levels % (column.n_levels + 1) for column in (fine, coarse))
+    of_fine, of_coarse = (column.level_of % (column.n_levels + 1) for column in (fine, coarse))
     for span in spans_of(len(fine.codes), 8):  # short, as the first tells most pairs apart
         children, theirs = of_fine[fine.codes[span]], of_coarse[coarse.codes[span]]
         is_new = parents[children] < 0
@@ -51,10 +49,3 @@ def _parents(coarse: Categorical, fine: Categorical) -> Array | None:
         if (parents[children] != theirs).any():
             return None
     return parents
-
-
-def class_weights(part: LossRows) -> Added:
-    """The (n + 1) x classes sums of each column over each class."""
-    n_classes = max(part.loss.n_outputs, 2)
-    fused = part.rows.fused_pass(kernels.SQUARED_LOSS, n_outputs=n_classes, first_class=0)
-    return Added(-fused.totals(np.zeros((part.rows.X.shape[1] + 1, n_classes))).gradient)

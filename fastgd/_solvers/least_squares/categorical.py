@@ -53,7 +53,7 @@ class _System:
         self.null = [nested[1:]]
         is_felt = alpha > LEAST_PIVOT * columns.moments.weight / len(self.free)
         self.of_nesting = schwarz.of_nesting(nested, self.l2 * is_felt)
-        self.of_panel = schwarz.of_panel(panel, data.levels, self.free, self._solver_of)
+        self.of_panel = schwarz.of_panel(panel, data.level_counts, self.free, self._solver_of)
 
     def _solver_of(self, own: Array) -> schwarz.Solve:
         panel, penalty = self.panel[None, :, None], self.l2[own, :, None]
@@ -64,7 +64,7 @@ class _System:
         return inverse.solve
 
     def _through_X(self, vectors: Floats) -> Floats:
-        centring = self.solver.centring.without_levels(self.solver.data.levels)
+        centring = self.solver.centring.without_levels(self.solver.data.level_counts)
         product: Floats = self.solver.data.total(_times, centring, vectors[0]).value
         return product[None]
 
@@ -117,10 +117,12 @@ def solve_with_levels(
 ) -> Solution | None:
     """None if the null space is beyond a panel of this width, which is then not an exact one."""
     solver, n = ConjugateGradients(data, columns, max_iter), data.shape[1]
-    panel = solver.data.total(_panel, solver.centring.without_levels(data.levels), width).value
+    panel = solver.data.total(
+        _panel, solver.centring.without_levels(data.level_counts), width
+    ).value
     targets = np.arange(len(columns.y_centre))
     coef, n_iter, converged = np.empty((n, len(targets))), np.empty(len(targets), np.int32), True
-    is_exact = width >= schur.exact_width(n + 1, data.levels)
+    is_exact = width >= schur.exact_width(n + 1, data.level_counts)
     for alpha, chosen in by_alpha(alphas):
         system = _System(solver, panel.copy() if width > n else panel, alpha)
         if not (alpha or is_exact or system.complete_null_space()):
