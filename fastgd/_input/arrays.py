@@ -77,8 +77,9 @@ def as_numbers(values: UserData, name: str) -> Array:
 def _unbox(boxed: Array, name: str) -> Floats:
     kinds = set(map(type, boxed.flat))
     if not boxed.ndim and not isinstance(boxed.item(), numbers.Number):
+        remedy = " Call its collect() first." * hasattr(boxed.item(), "collect")
         raise TypeError(
-            f"{name} must be an array or a frame in memory, not a {kinds.pop().__name__}."
+            f"{name} must be an array or a frame in memory, not a {kinds.pop().__name__}.{remedy}"
         )
     refused = (str, bytes, complex, np.complexfloating, *DATES)
     if any(issubclass(kind, refused) for kind in kinds):

@@ -1,14 +1,13 @@
 """Which columns of the training rows count: the levels of a frame, or a sparse X's filled ones."""
 
 import re
-from collections.abc import Collection
 from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastgd._data.rows import Rows
-from fastgd._input.series import Coded
+from fastgd._input.series import Coded, in_order, refuse_other_objects, united
 from fastgd._input.table import Table
 from fastgd._types import Array, Floats
 
@@ -37,10 +36,8 @@ class Levels(NamedTuple):
         return cls(values, is_declared, n_present, n_present < len(codes), with_weight)
 
     def merge(self, other: "Levels") -> "Levels":
-        """An order is kept if it covers both; Dask's unknown categories are sorted."""
-        small, large = sorted((self.values, other.values), key=len)
         return Levels(
-            large if set(small) <= set(large) else _sorted({*small, *large}),
+            united(self.values, other.values),
             self.is_declared or other.is_declared,
             self.n_present + other.n_present,
             self.has_missing or other.has_missing,
@@ -49,7 +46,7 @@ class Levels(NamedTuple):
 
     def categories(self) -> Array:
         """In their declared order, or sorted; a missing level comes last, as NaN."""
-        values = list(dict.fromkeys(self.values)) if self.is_declared else _sorted(self.values)
+        values = list(dict.fromkeys(self.values)) if self.is_declared else in_order(self.values)
         has_missing = self.has_missing
         if self.with_weight is not None:
             values = [value for value in values if value in self.with_weight]
@@ -61,6 +58,8 @@ class Levels(NamedTuple):
         if self.is_declared:
             return
         values = self.values
+        if set(map(type, values)) != {str}:
+            refuse_other_objects(values, label)
         declare = "declare it categorical, as with astype('category')"
         some = values[:: len(values) // _MOST_LOOKED_AT + 1]
         numbers = [value for value in some if _NUMBER.fullmatch(str(value))]
@@ -78,13 +77,6 @@ class Levels(NamedTuple):
             )
 
 
-def _sorted(values: Collection[Any]) -> list[Any]:
-    try:
-        return sorted(values)
-    except TypeError:  # numbers among the text
-        return sorted(values, key=str)
-
-
 def _is_plain_number(text: Any) -> bool:
     try:
         float(text)
@@ -96,15 +88,18 @@ def _is_plain_number(text: Any) -> bool:
 class Contents(NamedTuple):
     levels: dict[int, Levels]  # of the categorical columns, by position
     is_filled: Array | None = None  # for each column of a sparse matrix
+    # Those of any other column: in a chunk where all its text is missing, it passes for numbers.
+    blank: Levels = Levels([], False, 0, True, None)
 
     def merge(self, other: "Contents") -> "Contents":
-        both = self.levels.keys() & other.levels.keys()
-        levels = (
-            self.levels | other.levels | {j: self.levels[j].merge(other.levels[j]) for j in both}
-        )
-        if self.is_filled is None or other.is_filled is None:
-            return Contents(levels)
-        return Contents(levels, self.is_filled | other.is_filled)
+        levels = {
+            j: self.levels.get(j, self.blank).merge(other.levels.get(j, other.blank))
+            for j in self.levels | other.levels
+        }
+        is_filled = None
+        if self.is_filled is not None and other.is_filled is not None:
+            is_filled = self.is_filled | other.is_filled
+        return Contents(levels, is_filled, self.blank.merge(other.blank))
 
 
 def contents(rows: Rows, weighs: bool) -> Contents:
@@ -113,4 +108,6 @@ def contents(rows: Rows, weighs: bool) -> Contents:
     if not isinstance(X, Table):
         return Contents({}, X.filled_columns())
     coded = ((j, column) for j, column in enumerate(X.columns) if isinstance(column, Coded))
-    return Contents({j: Levels.of(column, rows.weights, weighs=weighs) for j, column in coded})
+    levels = {j: Levels.of(column, rows.weights, weighs=weighs) for j, column in coded}
+    with_weight = {None} if rows.weights is None or rows.weights.any() else set()
+    return Contents(levels, blank=Levels([], False, 0, True, with_weight if weighs else None))

@@ -8,7 +8,6 @@ It leaves out what has the coefficient 0 anyway: reference levels, and empty spa
 import contextlib
 import functools
 from collections.abc import Iterator
-from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -17,20 +16,19 @@ from scipy import sparse
 from fastgd._data.design import Design, Sparse
 from fastgd._data.frame import Categorical, Frame, StoredFrame
 from fastgd._data.rows import Rows
-from fastgd._errors import ColumnError, warn_caller
+from fastgd._errors import ColumnError
 from fastgd._input.arrays import as_table
 from fastgd._input.contents import Contents
+from fastgd._input.matching import level_of_codes, report_unseen
 from fastgd._input.series import Numbers, SparseNumbers
 from fastgd._input.table import Table
 from fastgd._types import EPSILON, Array, Floats
-
-_MOST_NAMED = 5
 
 
 class Encoding:
     """categories has the levels of each categorical column, by its position in X.
 
-    on_unseen is "warn", "raise", or None at fit, where only rows without weight have other levels.
+    on_unseen is "warn" or "raise".
     """
 
     def __init__(
@@ -41,7 +39,7 @@ class Encoding:
         *,
         has_reference: frozenset[int] = frozenset(),
         filled: Array | None = None,
-        on_unseen: str | None = None,
+        on_unseen: str = "raise",
     ) -> None:
         self.n_features, self.labels, self.categories = n_features, labels, categories
         self.has_reference, self.filled, self.on_unseen = has_reference, filled, on_unseen
@@ -141,51 +139,27 @@ class Encoding:
             raise error.about(j, self.label_of(j)) from None
 
     def training_rows(self, rows: Rows) -> Rows:
-        return rows._replace(X=self.design(rows.X))
+        return rows._replace(X=self.design(rows.X, rows.weights))
 
-    def design(self, X: Design | Table) -> Design:
+    def design(self, X: Design | Table, weights: Floats | None) -> Design:
         X = as_table(X) if self.categories else X
         if not isinstance(X, Table):
             return X if self.filled is None else X.with_columns(self.filled)
         numbers = [X.numbers(j) for j in range(self.n_features) if j not in self.categories]
-        categoricals = [self._matched(X, j) for j in self.by_size]
+        categoricals = [self._matched(X, j, weights) for j in self.by_size]
         dense = [column.pieces for column in numbers if isinstance(column, Numbers)]
         if len(dense) < len(numbers):
             return _as_sparse(X.shape[0], numbers, categoricals)
         return Frame(StoredFrame(X.shape[0], dense, categoricals))
 
-    def _matched(self, X: Table, position: int) -> Categorical:
-        codes, values, _ = X.coded(position)
-        known = self.categories[position].tolist()
-        n_known, missing = len(known), -1
-        if known and known[-1] != known[-1]:
-            known, missing = known[:-1], n_known - 1
-        if values == known:
-            levels = np.arange(len(values) + 1, dtype=np.int32)
-        else:
-            numbers = dict(zip(known, range(len(known)), strict=True))
-            levels = np.fromiter([*map(numbers.get, values, repeat(-1)), -1], np.int32)
-        levels[-1] = missing
-        if self.on_unseen and (levels[:-1].min(initial=0) < 0 or max(missing, codes.min()) < 0):
-            unseen = np.unique(codes[(levels < 0)[codes]])
-            names = [repr(values[c]) if c >= 0 else "a missing value (nan)" for c in unseen]
-            _report_unseen(self.label_of(position), names, self.on_unseen)
-        has_reference = position in self.has_reference
-        return Categorical(codes, np.maximum(levels - has_reference, -1), n_known - has_reference)
-
-
-def _report_unseen(label: object, unseen: list[str], on_unseen: str) -> None:
-    if not unseen:
-        return
-    names = unseen[:_MOST_NAMED]
-    more = f" and {len(unseen) - len(names)} more" * (len(unseen) > len(names))
-    found = f"Column {label!r} of X has levels that the fit did not see: {', '.join(names)}{more}."
-    if on_unseen == "raise":
-        raise ValueError(
-            f"{found} A model without a penalty has no estimate for them. Drop those rows, merge "
-            "the rare levels before the fit, or use a penalty."
+    def _matched(self, X: Table, position: int, weights: Floats | None) -> Categorical:
+        column, categories = X.coded(position), self.categories[position]
+        levels = level_of_codes(column, categories)
+        report_unseen(column, levels, weights, self.label_of(position), self.on_unseen)
+        skipped = position in self.has_reference
+        return Categorical(
+            column.codes, np.maximum(levels - skipped, -1), len(categories) - skipped
         )
-    warn_caller(f"{found} They count 0, the value that the penalty gives them.", UserWarning)
 
 
 def _as_sparse(

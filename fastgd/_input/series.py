@@ -1,8 +1,10 @@
 """One column of a pandas, polars or Arrow frame, as numpy arrays that share its memory."""
 
 import datetime
+import functools
 import numbers
 import sys
+from collections.abc import Collection
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -55,6 +57,19 @@ def is_number(value: object) -> bool:
     return isinstance(value, numbers.Number | np.bool_) and not isinstance(value, (complex, *DATES))
 
 
+def in_order(values: Collection[Any]) -> list[Any]:
+    try:
+        return sorted(values)
+    except TypeError:  # numbers among the text
+        return sorted(values, key=str)
+
+
+def united(first: list[Any], second: list[Any]) -> list[Any]:
+    """The levels of two pieces of a column. An order is kept if it covers both."""
+    small, large = sorted((first, second), key=len)
+    return large if set(small) <= set(large) else in_order({*small, *large})
+
+
 def read(column: UserData, label: object) -> Column:
     if isinstance(column, np.ndarray):
         return _from_numpy(column, label)
@@ -75,6 +90,13 @@ def _unusable(label: object, kind: object, *, is_date: bool) -> ValueError:
     )
 
 
+def refuse_other_objects(values: list[Any], label: object) -> None:
+    """Dates, intervals and the like are levels only where they are declared so."""
+    for value in values:
+        if not (isinstance(value, str | bytes) or is_number(value)):
+            raise _unusable(label, repr(value), is_date=isinstance(value, DATES))
+
+
 def _from_numpy(values: Array, label: object) -> Column:
     if values.dtype.kind == "b":
         return Numbers([values.view(np.uint8)])
@@ -88,12 +110,8 @@ def _from_numpy(values: Array, label: object) -> Column:
         raise _unusable(label, error, is_date=False) from None
     if set(map(type, distinct)) - {type(None)} != {str}:
         distinct = [None if is_missing(value) else value for value in distinct]
-        others = [value for value in distinct if value is not None and not is_number(value)]
-        if not others:
+        if all(value is None or is_number(value) for value in distinct):
             return Numbers([np.array(distinct, np.float64)[codes]])
-        for value in others:
-            if not isinstance(value, str | bytes):
-                raise _unusable(label, repr(value), is_date=isinstance(value, DATES))
     return Coded.of(codes, distinct, is_declared=False)
 
 
@@ -120,9 +138,11 @@ def _from_narwhals(native: UserData, label: object) -> Column:
     import narwhals.stable.v2 as nw
 
     series = nw.from_native(native, series_only=True)
-    dtype, is_arrow = series.dtype, series.implementation.is_pyarrow()
+    if (is_arrow := series.implementation.is_pyarrow()) and _is_arrow_decimal(native):
+        return _from_narwhals(native.cast("float64"), label)  # narwhals knows only one width
+    dtype = series.dtype
     if dtype in (nw.String, nw.Categorical, nw.Enum):
-        codes, values = (_arrow_codes if is_arrow else _polars_codes)(native)
+        codes, values = _arrow_codes(native, label) if is_arrow else _polars_codes(native)
         is_declared = dtype != nw.String
         return Coded.of(codes, values, is_declared=is_declared)
     has_nulls = series.null_count() > 0
@@ -137,13 +157,36 @@ def _from_narwhals(native: UserData, label: object) -> Column:
     return Numbers([array.view(np.uint8) if array.dtype == bool else array for array in arrays])
 
 
-def _arrow_codes(column: Any) -> tuple[Array, list[Any]]:
-    coded = column.dictionary_encode().combine_chunks()
-    indices = coded.indices
+def _is_arrow_decimal(column: Any) -> bool:
+    return bool(sys.modules["pyarrow"].types.is_decimal(column.type))
+
+
+def _arrow_codes(column: Any, label: object) -> tuple[Array, list[Any]]:
+    pa, coded = sys.modules["pyarrow"], column.dictionary_encode()
+    if pa.types.is_nested(kind := coded.type.value_type):
+        raise _unusable(label, kind, is_date=False)
+    chunks = coded.chunks or [pa.array([], coded.type)]
+    if all(chunk.dictionary.equals(chunks[0].dictionary) for chunk in chunks[1:]):
+        pieces = [_as_codes(chunk.indices) for chunk in chunks]
+        return np.concatenate(pieces) if pieces[1:] else pieces[0], _values(chunks[0])
+    # Arrow's own unification overflows narrow indices, and refuses a null in a dictionary.
+    own = list(map(_values, chunks))
+    values = list(dict.fromkeys(functools.reduce(united, own)))
+    code_of = dict(zip(values, range(len(values)), strict=True))
+    tables = (np.array([*map(code_of.get, some), -1], np.int32) for some in own)
+    pieces = [table[_as_codes(c.indices)] for table, c in zip(tables, chunks, strict=True)]
+    return np.concatenate(pieces), values
+
+
+def _as_codes(indices: Any) -> Array:
     if indices.null_count:  # the index under a null can be anything
         indices = indices.cast("int32").fill_null(-1)
-    values = [None if is_missing(value) else value for value in coded.dictionary.to_pylist()]
-    return indices.to_numpy(), values
+    codes: Array = indices.to_numpy()
+    return codes
+
+
+def _values(chunk: Any) -> list[Any]:
+    return [None if is_missing(value) else value for value in chunk.dictionary.to_pylist()]
 
 
 def _polars_codes(series: Any) -> tuple[Array, list[Any]]:

@@ -23,6 +23,7 @@ class Table(NamedTuple):
         column = self.columns[position]
         if not isinstance(column, Coded):
             return column
+        series.refuse_other_objects(column.values, self.labels[position])
         for value in column.values:
             if not series.is_number(value):
                 raise ValueError(

@@ -96,16 +96,21 @@ def _about_good_origin(rows: Rows, origin: Floats, measure: Callable[[Floats], M
                 raise rows.overflow_error()
             # Outliers or rows of no weight can mislead the median. Allow three digits to cancel.
             far = moments.correction**2 * (moments.weight / 1000) > moments.squares
-        if (
-            rows.X.level_counts
-        ):  # which cannot be shifted; one that all rows have is left with rounding
-            levels = slice(rows.X.shape[1] - sum(rows.X.level_counts), rows.X.shape[1])
-            far[levels], squares = False, moments.squares[levels]
-            squares *= squares > _ALL_ROWS * moments.weight * moments.mean[levels]
+        levels = slice(rows.X.shape[1] - sum(rows.X.level_counts), rows.X.shape[1])
+        far[levels] = False  # they cannot be shifted
         if not far.any():
             break
         origin = np.where(far, moments.mean, origin)
+    if rows.X.level_counts:
+        _make_constant_levels_exact(moments, levels)
     return moments
+
+
+def _make_constant_levels_exact(moments: Moments, levels: slice) -> None:
+    """Summed about 0, a level that all rows have is left with rounding."""
+    is_constant = moments.squares[levels] < _ALL_ROWS * moments.weight * moments.mean[levels]
+    at = levels.start + np.flatnonzero(is_constant)
+    moments.origin[at], moments.correction[at], moments.squares[at] = 1.0, 0.0, 0.0
 
 
 def joint_moments(rows: Rows) -> Moments:

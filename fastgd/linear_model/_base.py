@@ -72,8 +72,8 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
         is_penalised: bool,
     ) -> Training:
         require_one_of(self, fit_intercept=(True, False))
-        header, labels, notes = frames.header(X), order.column_names(X), BaseEstimator()
         data = as_data(X, y, sample_weight, arrays.as_design, as_y)
+        header, labels, notes = frames.header(X), order.column_names(X), BaseEstimator()
         n_rows, n_features = data.shape
         if not n_features:
             raise ValueError(
@@ -136,7 +136,7 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
 
     def _predictor(
         self, theta: Floats, link: int, finish: Callable[[Floats], Array] | None = None
-    ) -> Callable[[UserData], Array]:
+    ) -> Callable[..., Array]:
         encoding = self._encoding() if self._categories else None
         return _Predictor(type(self).__name__, theta, link, finish, encoding).predict
 
@@ -150,7 +150,8 @@ class _Predictor(NamedTuple):
     finish: Callable[[Floats], Array] | None
     encoding: Encoding | None  # if there are categorical columns
 
-    def predict(self, X: UserData) -> Any:
+    def predict(self, X: UserData, weights: Floats | None = None) -> Any:
+        """Rows without weight may have any levels."""
         if is_dask(X):
             return predict_lazily(self.predict, X, self._on_zeros)
         design = arrays.as_table(X) if self.encoding else arrays.as_design(X)
@@ -160,7 +161,7 @@ class _Predictor(NamedTuple):
         encoding = self.encoding or Encoding(design.shape[1], order.column_names(X), {})
         with encoding.naming_columns():
             theta = encoding.to_design(self.theta)
-            return self._finished(encoding.design(design).predict(theta, self.link))
+            return self._finished(encoding.design(design, weights).predict(theta, self.link))
 
     def _on_zeros(self, zeros: Array) -> Array:
         self._check_width(zeros)

@@ -66,8 +66,8 @@ class _LeastSquares(MultiOutputMixin, RegressorMixin, LinearModel):  # type: ign
         )
 
 
-def _errors(rows: Rows, predict: Callable[[UserData], Floats]) -> Errors:
-    return prediction_errors(rows, predict(rows.X))
+def _errors(rows: Rows, predict: Callable[..., Floats]) -> Errors:
+    return prediction_errors(rows, predict(rows.X, rows.weights))
 
 
 class Ridge(_LeastSquares):

@@ -242,7 +242,7 @@ class LogisticRegression(CallbackSupportMixin, ClassifierMixin, LinearModel):  #
         """Return the most probable class of each row."""
         return self._classifier(X)(X)
 
-    def _classifier(self, X: UserData) -> Callable[[UserData], Array]:
+    def _classifier(self, X: UserData) -> Callable[..., Array]:
         theta = self._theta_for(X)
         top = functools.partial(_top, np.asarray(self.classes_))
         return self._predictor(theta, kernels.IDENTITY, top)
@@ -314,11 +314,11 @@ def _log_probabilities(one_vs_rest: bool, scores: Floats) -> Any:
     return special.log_softmax(special.log_expit(scores) if one_vs_rest else scores, axis=1)
 
 
-def _count_correct(rows: Rows, classify: Callable[[UserData], Array], classes: Array) -> Added:
+def _count_correct(rows: Rows, classify: Callable[..., Array], classes: Array) -> Added:
     labels, _ = find_classes(rows.y)
     known = set(classes.tolist())
     refuse_measurements(labels[[label not in known for label in labels.tolist()]], most_fractions=0)
-    predicted = classify(rows.X)
+    predicted = classify(rows.X, rows.weights)
     if isinstance(labels[0], str) != isinstance(predicted[0], str):
         raise ValueError(f"y has labels such as {labels[0]!r}; the model has {predicted[0]!r}.")
     correct = predicted == rows.y

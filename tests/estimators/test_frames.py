@@ -3,7 +3,9 @@
 import datetime
 import io
 import pickle
+from decimal import Decimal
 
+import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -149,6 +151,17 @@ def test_a_column_of_one_level_changes_nothing(model, weights):
     assert model.predict(alone[:1]).shape == (1,)
 
 
+@pytest.mark.parametrize("model", [LinearRegression(), LogisticRegression(np.inf)], ids=str)
+@pytest.mark.parametrize("weights", [None, np.linspace(0.1, 0.7, 300)], ids=["plain", "weights"])
+def test_a_column_of_one_level_can_stand_for_the_intercept(model, weights):
+    model.set_params(fit_intercept=True).fit(FRAME, LABELS, weights)
+    expected = np.append(model.intercept_, model.coef_)
+    X = pd.concat([pd.DataFrame({"k": ["a"] * 300}), FRAME], axis=1)
+    assert_allclose(
+        model.set_params(fit_intercept=False).fit(X, LABELS, weights).coef_.ravel(), expected
+    )
+
+
 def test_a_declared_level_that_no_row_has():
     X = FRAME.astype({"pet": pd.CategoricalDtype(["ant", "dog", "cat"])})
     ant = X[:1].assign(pet="ant")
@@ -165,6 +178,7 @@ def test_rows_without_weight_show_no_level():
     kept = FRAME.town != "Bern"
     model = LinearRegression().fit(FRAME, Y, kept * 1.0)
     assert_allclose(model.coef_, LinearRegression().fit(FRAME[kept], Y[kept]).coef_)
+    assert model.score(FRAME, Y, kept * 1.0) == pytest.approx(model.score(FRAME[kept], Y[kept]))
     with pytest.raises(ValueError, match="Bern"):
         model.predict(FRAME)
 
@@ -191,6 +205,57 @@ def test_dask_partitions_that_lack_levels(dtype):
         expected = model.fit(X, y).coef_
         assert_allclose(model.fit(lazy, y).coef_, expected)
         assert model.coef_names_.tolist() == NAMES
+
+
+@pytest.mark.parametrize("weight", [0.0, 1.0])
+@pytest.mark.parametrize("blank", [slice(100), slice(200, 300)])
+def test_a_dask_partition_whose_text_is_all_missing(blank, weight):
+    X, weights = FRAME.astype({"pet": object}), np.ones(300)
+    X.iloc[blank, 2], weights[blank] = None, weight
+    with dask.config.set({"dataframe.convert-string": False}):
+        lazy = dd.from_pandas(X, npartitions=3)
+    for model in (Ridge(), LinearRegression()):
+        expected = model.fit(X, Y, weights).coef_
+        assert_allclose(model.fit(lazy, Y, weights).coef_, expected)
+
+
+def test_a_declared_order_holds_on_dask():
+    X = FRAME.astype({"pet": pd.CategoricalDtype(["dog", "cat"])})
+    model = Ridge().fit(dd.from_pandas(X, npartitions=3), Y)
+    assert model.categories_["pet"].tolist() == ["dog", "cat"]
+
+
+def test_arrow_chunks_with_dictionaries_of_their_own():
+    words = [[f"w{i:03}" for i in range(first, first + 100)] for first in (100, 0)]
+    words[1][7] = None
+    indices = pa.array([*range(100), None], pa.int8())
+    column = pa.chunked_array([pa.DictionaryArray.from_arrays(indices, own) for own in words])
+    plain = pd.DataFrame({"word": pd.Categorical(column.to_pylist())})
+    model, expected = (Ridge().fit(X, Y[:202]) for X in (pa.table({"word": column}), plain))
+    assert_array_equal(model.coef_names_, expected.coef_names_)
+    assert_allclose(model.coef_, expected.coef_)
+
+
+def test_arrow_decimals_are_numbers():
+    for kind in (pa.decimal128(5, 1), pa.decimal256(5, 1)):
+        X = pa.table({"price": pa.array([Decimal("1.5"), Decimal("2.5")], kind)})
+        assert_allclose(LinearRegression().fit(X, [3, 5]).coef_, [2])
+
+
+def test_numbers_among_text_are_levels():
+    X = pd.DataFrame({"size": ["small", "large", 42] * 2})
+    assert Ridge().fit(X, range(6)).categories_["size"].tolist() == [42, "large", "small"]
+
+
+def test_declared_intervals_match_plain_ones():
+    X = pd.DataFrame({"age": pd.cut(FRAME.age, [0, 40, 99])})
+    model = Ridge().fit(X, Y)
+    assert_array_equal(model.predict(X.astype(object)), model.predict(X))
+
+
+def test_a_lazy_frame_is_told_to_collect():
+    with pytest.raises(TypeError, match=r"collect\(\)"):
+        Ridge().fit(as_polars(FRAME).lazy(), Y)
 
 
 LIBRARIES = [pd.DataFrame, pl.DataFrame, pa.table, lambda X: dd.from_dict(X, npartitions=2)]
@@ -286,6 +351,7 @@ def test_an_index_in_another_order_warns_and_is_paired_by_position(form):
     with pytest.warns(UserWarning, match="sample_weight has the index"):
         model.score(X, Y, y.abs())
     Ridge().fit(X, y.set_axis(range(5, 305)))  # other labels say nothing of an order
+    Ridge().fit(X, y.set_axis([0] * 300))
 
 
 def test_an_arrow_null_is_never_a_value():
