@@ -19,10 +19,7 @@ _MANY_LEVELS = 100  # with fewer, eliminating them takes longer than factoring t
 _MOST_PANEL_BYTES = 2.5e8  # with the kernel's sums and its scaled copy, under 1 GB
 _ENTRY_WORK = 300  # of an entry of the panel, which is cleared, added up and copied several times
 _CHEAP_PASSES = 16  # that a panel may cost; applying it then takes about one
-_MOST_ELIMINATED = (
-    8  # columns; each needs a factor of its own, and with more the diagonal is quicker
-)
-_LEAST_EIGENVALUE = 1e-13  # of a level's block; its sums have no terms that cancel
+_MOST_ELIMINATED = 8  # columns; each needs its own factor, so with more the diagonal is quicker
 
 
 def widths(size: int, level_counts: tuple[int, ...]) -> list[int]:
@@ -109,6 +106,5 @@ def _inverse_roots(blocks: Floats, least_diagonal: Floats) -> tuple[Floats, Floa
     blocks = blocks * scale[:, :, None] * scale[:, None]
     values, vectors = np.linalg.eigh(blocks) if blocks.shape[1] > 1 else (blocks[:, 0], 1.0)
     directions = (vectors * scale[:, :, None]).transpose(0, 2, 1)
-    least = np.where(np.einsum("lii->li", blocks).min(axis=1) < 0.5, LEAST_PIVOT, _LEAST_EIGENVALUE)
-    is_flat = (values <= least[:, None])[:, :, None]
+    is_flat = (values <= LEAST_PIVOT)[:, :, None]
     return directions / np.sqrt(np.where(is_flat, np.inf, values[:, :, None])), directions * is_flat

@@ -119,6 +119,49 @@ def test_ridge(structure):
 
 
 @pytest.mark.parametrize("structure", STRUCTURES)
+def test_a_tiny_penalty_gives_the_minimum_norm(structure):
+    X, encoded, y = sales(structure)
+    expected = minimum_norm(encoded.toarray(), y)
+    for alpha in (1e-8, 1e-13):
+        model = Ridge(alpha).fit(X, y)
+        assert_allclose(model.coef_, expected, atol=1e-5)
+        assert model.n_iter_ <= 30
+
+
+def test_a_tiny_penalty_gives_the_minimum_norm_of_wide_sparse_data(rng):
+    X = sparse.random_array((900, 3000), density=0.01, rng=rng, format="csr")
+    y = rng.normal(size=900)
+    expected = np.linalg.lstsq(X.toarray() - X.mean(axis=0), y - y.mean())[0]
+    assert_allclose(Ridge(1e-12).fit(X, y).coef_, expected, atol=1e-6)
+
+
+@pytest.mark.parametrize(("n_columns", "n_levels"), [(60, 50), (30, 120)])
+def test_many_categorical_columns_are_not_factored(n_columns, n_levels, rng, monkeypatch):
+    monkeypatch.setattr(schur, "inverse", None)
+    monkeypatch.setattr(tall, "cholesky", None)
+    X = pd.DataFrame(rng.integers(0, n_levels, (M, n_columns))).astype("category")
+    encoded, y = OneHotEncoder().fit_transform(X), rng.normal(size=M)
+    assert_allclose(
+        Ridge().fit(X, y).coef_, linear_model.Ridge(tol=1e-12).fit(encoded, y).coef_, atol=1e-7
+    )
+
+
+def test_a_number_that_the_levels_explain_without_an_intercept():
+    X, _, y = sales("one large")
+    X = X[["shop"]].assign(area=X.shop.astype(int) % 17 + 0.1)
+    model = LinearRegression(fit_intercept=False).fit(X, y)
+    encoded = np.column_stack([pd.get_dummies(X.shop), X.area]).astype(float)
+    assert_allclose(model.coef_, np.linalg.lstsq(encoded, y, rcond=1e-10)[0], atol=1e-7)
+
+
+def test_nested_levels_under_a_vanishing_penalty():
+    X, _, amounts = sales("nested", uneven=0.0)
+    X, y = pd.concat([X] * 2), np.append(amounts > 0, np.arange(M) % 2)
+    expected = LogisticRegression(np.inf).fit(X, y).predict_proba(X)
+    assert_allclose(LogisticRegression(1e20).fit(X, y).predict_proba(X), expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("structure", STRUCTURES)
 def test_plain_least_squares_has_the_minimum_norm(structure, monkeypatch):
     monkeypatch.setattr(tall, "r_factor", None)  # which would take a thousand times as long
     X, encoded, y = sales(structure)

@@ -1,5 +1,7 @@
 """Ridge and plain least squares: the choice of method."""
 
+import dataclasses
+import functools
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -21,6 +23,8 @@ from fastgd._types import Floats
 _LARGEST_FALLBACK = 4000  # rows or columns; a direct solve of more would take many minutes
 _FEW_COLUMNS = 64  # up to here the moments are quicker than the dual, however few the rows
 _MOST_LEVELS = 2000  # of small columns; factoring more takes longer than iterating
+# Some hundreds of sparse passes, in multiply-adds of the direct methods: fixed, and for each value.
+_ITERATING_WORK, _VALUE_WORK = 1e9, 2e4
 _SMALL = 1e6  # rows times columns squared, up to which a QR takes no longer than iterating
 
 
@@ -48,7 +52,8 @@ def _survey(rows: Rows) -> _Surveyed:
     return _Surveyed(column_moments(rows), target_moments(rows), Added(rows.X.work().of_pass(1)))
 
 
-class _Methods(NamedTuple):
+@dataclasses.dataclass
+class _Methods:
     data: Data
     alphas: Floats
     precision: Floats
@@ -60,35 +65,40 @@ class _Methods(NamedTuple):
 
     def _each(self) -> Iterator[Solution | None]:
         """The methods' results, the quickest first. None is that of one that declined."""
-        data, rows, (m, n) = self.data, self.data.in_memory, self.data.shape
+        rows, (m, n), levels = self.data.in_memory, self.data.shape, self.data.level_counts
         is_sparse = rows is not None and isinstance(rows.X, Sparse)
-        is_wide = rows is not None and n > max(m, _FEW_COLUMNS)
-        # Some hundreds of sparse passes, against the dense products of the direct methods.
-        iterates = is_sparse and m * n * min(m, n) > 1e9 + 2e4 * rows.X.n_stored
-        if iterates:
+        is_large = m * n * n > _SMALL
+        if is_sparse and m * n * min(m, n) > _ITERATING_WORK + _VALUE_WORK * rows.X.n_stored:
             yield self._of_one_hot(rows)
-        has_many_levels = m * n * n > _SMALL and (
-            bool(schur.widths(n + 1, data.level_counts)) or sum(data.level_counts) > _MOST_LEVELS
+            yield self._iteratively()
+        elif is_large and (schur.widths(n + 1, levels) or sum(levels) > _MOST_LEVELS):
+            yield from self._with_levels()
+            yield self._iteratively()
+        if rows is not None and n > max(m, _FEW_COLUMNS):
+            yield solve_wide(self.data, self._surveyed[0], self.alphas)
+        yield from self._by_moments(expects_dependence=is_large and (is_sparse or bool(levels)))
+
+    @functools.cached_property
+    def _surveyed(self) -> tuple[Columns, float]:
+        """The columns, and the work of a pass."""
+        found = self.data.total(_survey)
+        return self._columns(found.X, found.y), found.work.value
+
+    def _iteratively(self) -> Solution | None:
+        may_decline = not self.max_iter and min(self.data.shape) <= _LARGEST_FALLBACK
+        return solve_iteratively(
+            self.data, self._surveyed[0], self.alphas, self.max_iter, may_decline=may_decline
         )
-        if iterates or is_wide or has_many_levels:
-            surveyed = data.total(_survey)
-            columns = self._columns(surveyed.X, surveyed.y)
-        may_decline = not self.max_iter and min(m, n) <= _LARGEST_FALLBACK
-        if has_many_levels:
-            yield from self._with_levels(columns, surveyed.work.value)
-        if iterates or has_many_levels:
-            yield solve_iteratively(
-                data, columns, self.alphas, self.max_iter, may_decline=may_decline
-            )
-        if is_wide:
-            yield solve_wide(data, columns, self.alphas)
-        X, y, products = self._moments()
-        columns = self._columns(X, y)
-        # Dependent levels are usual, and the QR would make them dense.
-        if (is_sparse or data.level_counts) and m * n * n > _SMALL:
-            yield solve_tall(data, columns, products.copy(), self.alphas, may_decline=True)
-            yield self._if_converged(solve_with_levels(data, columns, self.alphas, None, n + 1))
-        yield solve_tall(data, columns, products, self.alphas, may_decline=False)
+
+    def _by_moments(self, *, expects_dependence: bool) -> Iterator[Solution | None]:
+        data, alphas, n = self.data, self.alphas, self.data.shape[1]
+        moments = data.total(joint_moments)
+        assert moments.products is not None
+        columns = self._columns(*moments.split(n))
+        if expects_dependence:  # as among levels, which the QR would make dense
+            yield solve_tall(data, columns, moments.products.copy(), alphas, may_decline=True)
+            yield self._if_converged(solve_with_levels(data, columns, alphas, None, n + 1))
+        yield solve_tall(data, columns, moments.products, alphas, may_decline=False)
 
     def _columns(self, X: Moments, y: Moments) -> Columns:
         if len(self.alphas) not in (1, len(y.origin)):
@@ -99,15 +109,11 @@ class _Methods(NamedTuple):
             X.refuse_underflow()
         return Columns(X, y, self.fit_intercept, self.precision)
 
-    def _moments(self) -> tuple[Moments, Moments, Floats]:
-        moments = self.data.total(joint_moments)
-        assert moments.products is not None
-        return *moments.split(self.data.shape[1]), moments.products
-
     def _if_converged(self, solution: Solution | None) -> Solution | None:
         return solution if solution and (solution.converged or self.max_iter) else None
 
-    def _with_levels(self, columns: Columns, pass_work: float) -> Iterator[Solution | None]:
+    def _with_levels(self) -> Iterator[Solution | None]:
+        columns, pass_work = self._surveyed
         size, levels = self.data.shape[1] + 1, self.data.level_counts
         cheap = schur.cheap_width(size, levels, pass_work)
         for width in sorted({cheap, schur.exact_width(size, levels)}) if cheap else ():
@@ -121,5 +127,5 @@ class _Methods(NamedTuple):
             return None
         X, order = found
         data = InMemory(rows._replace(X=X), X.shape, X.level_counts)
-        solution = self._replace(data=data, precision=self.precision[order]).first()
+        solution = dataclasses.replace(self, data=data, precision=self.precision[order]).first()
         return solution._replace(coef=solution.coef[np.argsort(order)])

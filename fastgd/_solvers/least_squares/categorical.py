@@ -22,7 +22,7 @@ from fastgd._solvers.least_squares.solution import (
 )
 from fastgd._solvers.pseudo_inverse import PseudoInverse
 from fastgd._solvers.vectors import dot
-from fastgd._types import Array, Floats, Matrix
+from fastgd._types import TINY, Array, Floats, Matrix
 
 _MOST_PROBES = 8  # each takes as long as the fit
 _ROUNDING = 1e-8  # of a null direction's largest term
@@ -41,7 +41,8 @@ class _System:
     """The normal equations at one alpha. The panel has the intercept, and the solver has not."""
 
     def __init__(self, solver: ConjugateGradients, panel: Floats, alpha: float) -> None:
-        self.solver, self.panel, self.alpha = solver, panel, alpha
+        self.solver, self.alpha = solver, alpha
+        self.panel = panel.copy() if panel.shape[1] == len(panel) else panel  # see schur.inverse
         columns, data = solver.columns, solver.data
         self.free = np.append(columns.fit_intercept, columns.live)[:, None]
         self.l2 = np.append(0.0, np.full(len(columns.live), alpha))[:, None]
@@ -107,7 +108,8 @@ class _System:
         if n_iter < solver.max_iter and (
             count := solver.improve(coef, gradient, alpha, 100 * goal, self.precondition)
         ):
-            n_iter, gradient = n_iter + count, solver.evaluate(coef, alpha, target)[1]
+            n_iter, coef = n_iter + count, self.without_null_part(coef)
+            gradient = solver.evaluate(coef, alpha, target)[1]
         shortfall = abs(dot(gradient, self.precondition(gradient))) ** 0.5  # of the predictions
         return coef, n_iter, shortfall <= solver.columns.allowed_error(coef[:, None])[target]
 
@@ -124,9 +126,13 @@ def solve_with_levels(
     coef, n_iter, converged = np.empty((n, len(targets))), np.empty(len(targets), np.int32), True
     is_exact = width >= schur.exact_width(n + 1, data.level_counts)
     for alpha, chosen in by_alpha(alphas):
-        system = _System(solver, panel.copy() if width > n else panel, alpha)
-        if not (alpha or is_exact or system.complete_null_space()):
-            return None
+        system = _System(solver, panel, alpha)
+        if columns.is_negligible(alpha):
+            # Not 0, as any penalty decides what the dtype of X cannot.
+            plain = _System(solver, panel, TINY) if alpha else system
+            if not (is_exact or plain.complete_null_space()):
+                return None
+            system.null = plain.null
         for target in targets[chosen]:
             coef[:, target], n_iter[target], has_converged = system.solve(target)
             converged &= has_converged

@@ -11,6 +11,7 @@ from fastgd._types import EPSILON, Array, Floats
 _ARITHMETIC = 8 * EPSILON  # of a float64 column that was computed from others, and then centred
 
 _LEFT_OVER = 1e-6  # of a scaled weight that started near 1; a determined one ends far lower
+_NEGLIGIBLE = 1e-5  # of a column's squares; iteration then leaves null directions under 5 digits
 _COSINE = 1e-7  # between the residuals and a column; it leaves a gap of its square
 
 
@@ -45,6 +46,13 @@ class Columns:
     def coarsest(self, alpha: float) -> float:
         """The precision behind that noise."""
         return EPSILON if alpha else float(self.precision.max())
+
+    def is_negligible(self, alpha: float) -> bool:
+        """Whether iteration would not feel this penalty along a null direction."""
+        return not alpha or bool(alpha < _NEGLIGIBLE * self.median_norm() ** 2)
+
+    def median_norm(self) -> float:
+        return float(np.median(self.norms[self.live])) if self.live.any() else 0.0
 
     def are_alike(self) -> bool:
         """Whether the norms are so near each other that scaling gains little."""

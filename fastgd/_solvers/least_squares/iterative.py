@@ -38,11 +38,11 @@ def solve_iteratively(
 ) -> Solution | None:
     """The solution; or None, if that is allowed and it would not be the optimum."""
     solver, alpha = ConjugateGradients(data, columns, max_iter), alphas.min()
-    is_huge = columns.norms > _HUGE * np.median(columns.norms[columns.live | ~columns.live.any()])
+    is_huge = columns.norms > _HUGE * columns.median_norm()
     # Wide data has a null space, and columns that are alike lose nothing by assuming one.
     has_null_space = np.count_nonzero(columns.live) >= data.shape[0] or columns.are_alike()
     undetermined = is_huge
-    if is_huge.any() or not (alpha or has_null_space):
+    if is_huge.any() or (columns.is_negligible(alpha) and not has_null_space):
         scaled = functools.partial(np.multiply, columns.inverse_diagonal(alpha))
         undetermined = columns.is_left_over(solver.probe(alpha, scaled), alpha)
     # Huge columns that share a code or a clock differ by what looks like no more than rounding.
@@ -52,7 +52,8 @@ def solve_iteratively(
     has_null_space = bool(has_null_space or undetermined.any())
     each_alpha = enumerate(np.broadcast_to(alphas, len(columns.y_centre)))
     fits = [
-        _solve(solver, index, alpha, has_null_space and not alpha) for index, alpha in each_alpha
+        _solve(solver, index, alpha, has_null_space and columns.is_negligible(alpha))
+        for index, alpha in each_alpha
     ]
     each_coef, n_iter, converged = zip(*fits, strict=True)
     coef = np.column_stack(each_coef)
