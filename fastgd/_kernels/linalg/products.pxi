@@ -185,7 +185,7 @@ cdef inline void add_product(
     Dot products:  out[c, line] += sum over i of tile[line, i] * other[c, i]
     Scaled sums:   out[c, i] += sum over lines of tile[line, i] * other[c, line]
 
-    The tile may have picks. For dot products, the lines of other are contiguous, and their padding is finite.
+    The tile may have picks. For dot products, other has contiguous lines with finite padding.
     """
     if tile.dtype == FLOAT64:
         typed_product(dots, <const double*>tile.data, &tile, &other, &out, n_outputs, ahead)

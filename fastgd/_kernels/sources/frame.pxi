@@ -48,11 +48,15 @@ cdef inline void run_few_levels(
     bint scatters, const int32_t* levels, Py_ssize_t n_rows, int count, double* weights,
     double* scores,
 ) noexcept nogil:
-    """Several columns take turns, so that sums into one level do not follow each other and wait."""
-    cdef Py_ssize_t i
+    """Several columns take turns, so that sums into one level do not follow each other and wait.
+
+    So do distant rows, as neighbours often share their levels.
+    """
+    cdef Py_ssize_t turn, i, quarter = n_rows // 4
     cdef double score
     cdef int j
-    for i in range(n_rows):
+    for turn in range(n_rows):
+        i = (turn & 3) * quarter + (turn >> 2) if scatters and turn < 4 * quarter else turn
         score = scores[i]
         for j in range(count):
             if scatters:
@@ -160,10 +164,12 @@ cdef class FrameSource(DenseSource):
         cdef Piece piece
         panel.picks = <Py_ssize_t*>(worker.scratch + self.panel_size)
         for j in range(0 if in_scratch else n_columns):
-            piece, line = self.piece_of(column + j, rows.first), worker.scratch + j * self.panel_stride
+            piece = self.piece_of(column + j, rows.first)
+            line = worker.scratch + j * self.panel_stride
             run = flipped(some_lines(piece.rows, rows.first - piece.first, rows.count))
             if (
-                run.dtype == FLOAT64 and is_direct(run) and not (self.shift and self.shift[column + j])
+                run.dtype == FLOAT64 and is_direct(run)
+                and not (self.shift and self.shift[column + j])
                 and rows.first + rows.count <= piece.first + piece.rows.count
             ):
                 line = <double*>run.data
@@ -262,8 +268,12 @@ cdef class FrameSource(DenseSource):
                 run_few_levels(scatters, levels, rows.count, 2, weights.data, scores)
             elif count == 3:
                 run_few_levels(scatters, levels, rows.count, 3, weights.data, scores)
-            else:
+            elif count == 4:
                 run_few_levels(scatters, levels, rows.count, 4, weights.data, scores)
+            elif count == 5:
+                run_few_levels(scatters, levels, rows.count, 5, weights.data, scores)
+            else:
+                run_few_levels(scatters, levels, rows.count, 6, weights.data, scores)
             levels, left = levels + count * rows.count, left - count
 
     cdef void add_scattered_products(

@@ -36,7 +36,7 @@ cdef class Source:
     cdef double n_bytes
     # Set by plan:
     cdef Py_ssize_t n_outputs, tile_rows, scratch_size
-    cdef Py_ssize_t weights_stride, scattered_step, weights_size  # the layout of weights and gradient
+    cdef Py_ssize_t weights_stride, scattered_step, weights_size  # and those of the gradient
     cdef double row_work
     cdef Py_ssize_t n_streams  # the parts of a block, whose tiles take turns
 
