@@ -49,7 +49,9 @@ def holds_plain_numbers(X: UserData) -> bool:
     if is_pandas_frame(X):
         sparse = sys.modules["pandas"].SparseDtype
         return all(t.kind in "biuf" and not isinstance(t, sparse) for t in set(X.dtypes.tolist()))
-    return all(t.is_numeric() or t.is_boolean() for t in _in_narwhals(X).schema.dtypes())
+    import narwhals.stable.v2 as nw
+
+    return all(t.is_numeric() or t == nw.Boolean for t in _in_narwhals(X).schema.dtypes())
 
 
 def read(X: UserData) -> Table:
