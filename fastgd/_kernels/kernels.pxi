@@ -3,11 +3,12 @@
 cimport cython
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
-from libc.math cimport INFINITY, sqrt
+from libc.math cimport INFINITY, copysign, fabs, log, sqrt
 from libc.stdint cimport (
     int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t,
 )
-from libc.string cimport memcpy, memset
+from libc.string cimport memcpy, memmove, memset
+from libcpp.algorithm cimport partial_sort
 from libcpp.atomic cimport atomic
 from libcpp.utility cimport pair
 from libcpp.vector cimport vector
@@ -28,6 +29,7 @@ include "linalg/convert.pxi"
 include "jobs/targets.pxi"
 include "linalg/products.pxi"
 include "losses/losses.pxi"
+include "losses/dual.pxi"
 include "runtime/team.pxi"
 include "sources/source.pxi"
 include "sources/dense.pxi"
@@ -37,6 +39,7 @@ include "jobs/rows.pxi"
 include "jobs/scores.pxi"
 include "jobs/predict.pxi"
 include "jobs/fused.pxi"
+include "jobs/gaps.pxi"
 include "jobs/descent.pxi"
 include "jobs/gram.pxi"
 include "jobs/cholesky.pxi"

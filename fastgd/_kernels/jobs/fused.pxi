@@ -59,12 +59,8 @@ cdef class FusedPass(ScoringJob):
                 smoothed_log_cost(batch)
             if self.wants_gradient:
                 sigmoid_residual(batch)
-        elif self.loss == LOG_LOSS:
-            log_loss(batch)
-        elif self.loss == SOFTMAX_LOSS:
-            softmax_loss(batch)
-        elif self.loss == SQUARED_LOSS:
-            squared_loss(batch)
+        else:
+            run_loss(self.loss, batch)
         if self.row_curvature.data:
             batch.scores.data = batch.curvature
             copy_lines(batch.scores, from_entry(self.row_curvature, 0, rows.first))
@@ -78,7 +74,6 @@ cdef class FusedPass(ScoringJob):
     cdef inline Batch batch(
         self, Rows rows, Lines scores, Lookahead* ahead, double* costs
     ) noexcept nogil:
-        cdef Py_ssize_t line
         cdef Batch batch = Batch(scores, NULL, NULL, NULL, self.first_class, ahead, costs)
         batch.row_weights = scores.data + scores.count * scores.stride
         batch.targets = batch.row_weights + scores.stride
@@ -86,9 +81,7 @@ cdef class FusedPass(ScoringJob):
             batch.curvature = batch.targets + self.targets.count * scores.stride
         if self.wants_cost or self.loss != SMOOTHED_LOG_LOSS:
             self.read_row_weights(rows, batch.row_weights)
-        for line in range(self.targets.count):
-            clear(batch.targets + line * scores.stride + padded(rows.count) - PADDING, PADDING)
-        widen(part_of_lines(self.targets, rows.first, rows.count), batch.targets, scores.stride)
+        self.read_targets(rows, batch.targets, scores.stride)
         return batch
 
     cdef inline void add_section(

@@ -22,7 +22,7 @@ cdef class Prediction(ScoringJob):
 
 def predict(
     X, cnp.ndarray theta not None, Link link, *, cnp.ndarray shift=None, cnp.ndarray scale=None,
-    cnp.ndarray picks=None, bias=None,
+    cnp.ndarray picks=None, bias=None, cnp.ndarray out=None,
 ):
     """link(((X[picks] - shift) * scale) @ theta[1:] + theta[0]), and whether the scores are finite.
 
@@ -40,7 +40,10 @@ def predict(
         weights = table_of(theta, job.source.n_columns, 1)
         job.copy_coefficients(Table(weights.data, 0, weights.stride), job.weights, False)
         job.weights[0] = bias
-    out = new_array(job.source.n_rows, job.n_outputs)
+    if out is None:
+        out = new_array(job.source.n_rows, job.n_outputs)
+    elif not (table_of(out, job.source.n_rows, job.n_outputs).data and cnp.PyArray_ISCARRAY(out)):
+        raise ValueError("out must be writable and in C order")
     job.link, job.out = link, <double*>cnp.PyArray_DATA(out)
     job.run(job, 1)
     return out, job.sums[0] == 0.0

@@ -64,6 +64,12 @@ cdef class RowJob(Job):
     cdef void lead(self, Worker* caller) noexcept nogil:
         self.add_up(caller)
 
+    cdef inline void read_targets(self, Rows rows, double* out, Py_ssize_t stride) noexcept nogil:
+        cdef Py_ssize_t line
+        for line in range(self.targets.count):
+            clear(out + line * stride + padded(rows.count) - PADDING, PADDING)
+        widen(part_of_lines(self.targets, rows.first, rows.count), out, stride)
+
     cdef void read_row_weights(self, Rows rows, double* out) noexcept nogil:
         cdef Py_ssize_t i
         if self.row_weights.data:

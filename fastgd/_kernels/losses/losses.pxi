@@ -158,6 +158,16 @@ cdef inline void softmax_loss(Batch batch) noexcept nogil:
     add_lane_sums(batch.costs, &cost, 1)
 
 
+cdef inline void run_loss(Loss loss, Batch batch) noexcept nogil:
+    """Add up the costs, and turn the scores into residuals."""
+    if loss == LOG_LOSS:
+        log_loss(batch)
+    elif loss == SOFTMAX_LOSS:
+        softmax_loss(batch)
+    elif loss == SQUARED_LOSS:
+        squared_loss(batch)
+
+
 cdef inline void apply_link(Link link, Lines scores) noexcept nogil:
     cdef Py_ssize_t output, i
     cdef Vec score, inverse
