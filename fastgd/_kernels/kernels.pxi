@@ -28,6 +28,7 @@ include "runtime/arrays.pxi"
 include "linalg/convert.pxi"
 include "jobs/targets.pxi"
 include "linalg/products.pxi"
+include "linalg/updated_factor.pxi"
 include "losses/losses.pxi"
 include "losses/dual.pxi"
 include "runtime/team.pxi"
@@ -45,6 +46,9 @@ include "jobs/gram.pxi"
 include "jobs/cholesky.pxi"
 include "jobs/factorize.pxi"
 include "jobs/ufunc.pxi"
+include "proximal/working_set.pxi"
+include "proximal/model.pxi"
+include "proximal/active_set.pxi"
 
 # Plain integers: converting a Python enum would be a visible share of a small call.
 globals().update({
