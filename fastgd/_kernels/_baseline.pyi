@@ -33,6 +33,7 @@ def predict(
     scale: Floats | None = None,
     picks: NDArray[np.intp] | None = None,
     bias: float | None = None,
+    out: Floats | None = None,
 ) -> tuple[Floats, bool]: ...
 def gram(
     X: Matrix,
@@ -43,6 +44,32 @@ def gram(
     picks: NDArray[np.intp] | None = None,
     width: int | None = None,
 ) -> tuple[Floats, Floats]: ...
+def step_gaps(
+    X: Matrix,
+    y: Array,
+    loss: int,
+    thetas: Floats,
+    width: int,
+    *,
+    row_weights: Array | None = None,
+    shift: Floats | None = None,
+    picks: NDArray[np.intp] | None = None,
+) -> Floats: ...
+
+@final
+class ProximalNewton:
+    def __init__(self, y: Array, row_weights: Array | None, loss: int, n_outputs: int) -> None: ...
+    def add_dense(self, block: Floats, centre: Floats) -> None: ...
+    def add_sparse(self, block: Matrix) -> None: ...
+    def follow(
+        self,
+        alphas: Floats,
+        start: Floats,
+        net: Floats,
+        candidates: Array,
+        aim: float,
+        max_iter: int,
+    ) -> tuple[Floats, Floats, Floats]: ...
 
 @final
 class FusedPass:

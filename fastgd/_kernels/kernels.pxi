@@ -49,6 +49,9 @@ include "jobs/ufunc.pxi"
 include "proximal/working_set.pxi"
 include "proximal/model.pxi"
 include "proximal/active_set.pxi"
+include "proximal/coordinate_descent.pxi"
+include "proximal/optimality.pxi"
+include "proximal/newton.pxi"
 
 # Plain integers: converting a Python enum would be a visible share of a small call.
 globals().update({
