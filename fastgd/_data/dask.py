@@ -20,7 +20,17 @@ from fastgd._kernels.threads import without_helpers
 from fastgd._types import Array, UserData
 
 _FAN_IN = 8
-Step = tuple[Callable[..., Any], tuple[Any, ...]]
+
+
+class _Step(NamedTuple):
+    function: Callable[..., Any]
+    arguments: tuple[Any, ...]
+    is_by_row: bool = False  # whether the arguments have an entry for each row
+
+    def for_rows(self, first: int, count: int) -> "_Step":
+        if not self.is_by_row:
+            return self
+        return _Step(self.function, tuple(a[first : first + count] for a in self.arguments))
 
 
 class _Chunk(NamedTuple):
@@ -45,7 +55,7 @@ class OnDask(NamedTuple):
     scheduler: Any
     shape: tuple[int, int]
     fingerprints: set[int]  # of the passes so far, shared with the data that map returns
-    steps: tuple[Step, ...] = ()
+    steps: tuple[_Step, ...] = ()
     level_counts: tuple[int, ...] = ()
 
     @property
@@ -53,14 +63,16 @@ class OnDask(NamedTuple):
         return None
 
     def map(self, function: Callable[..., Any], *arguments: Any) -> "OnDask":
-        return self._replace(steps=(*self.steps, (function, arguments)))
+        return self._replace(steps=(*self.steps, _Step(function, arguments)))
+
+    def beside(self, function: Callable[[Any, Array], Any], values: Array) -> "OnDask":
+        return self._replace(steps=(*self.steps, _Step(function, (values,), is_by_row=True)))
 
     def total(self, function: Callable[..., Sum], *arguments: Any) -> Sum:
-        steps = (*self.steps, (function, arguments))
-        sums = [
-            _task(_run_steps, self.check, steps, first_row, measures)(*blocks)
-            for first_row, measures, blocks in self.chunks
-        ]
+        steps, sums = (*self.steps, _Step(function, arguments)), []
+        for first_row, measures, blocks in self.chunks:
+            own = [step.for_rows(first_row, measures[0].length) for step in steps]
+            sums.append(_task(_run_steps, self.check, own, first_row, measures)(*blocks))
         while len(sums) > _FAN_IN:
             groups = range(0, len(sums), _FAN_IN)
             sums = [_task(_merge)(*sums[first : first + _FAN_IN]) for first in groups]
@@ -84,7 +96,7 @@ def _task(function: Callable[..., Any], *bound: Any) -> Any:
 
 def _run_steps(
     check: Callable[..., Rows],
-    steps: tuple[Step, ...],
+    steps: list[_Step],
     first_row: int,
     measures: tuple[Measure, ...],
     *blocks: Block,
@@ -94,7 +106,7 @@ def _run_steps(
     try:
         with without_helpers():
             result = check(*(block.values for block in blocks))
-            for function, arguments in steps:
+            for function, arguments, _ in steps:
                 result = function(result, *arguments)
     except BadValueError as error:
         # Returned, not raised, so that the first bad row wins and not the fastest chunk.

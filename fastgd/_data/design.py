@@ -4,6 +4,7 @@ Coefficients have one layout throughout. theta is (n + 1) x k, with the intercep
 and a column for each output, and so are gradients. Gram matrices have the intercept first too.
 """
 
+import functools
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple, TypeAlias
 
@@ -15,6 +16,7 @@ from fastgd._types import Array, Floats, Matrix
 
 Index: TypeAlias = slice | Array
 SCATTER_WORK = 30.0  # of a value that is read or added at an index
+_DENSE_SHARE = 1 / 3  # of stored values, from which a column is quicker without its indices
 
 
 class Work(NamedTuple):
@@ -36,7 +38,7 @@ class Design(ABC):
     """X, as the values that the kernels read.
 
     shifted and then take give views of it, values[picks] - shift. Those serve for fused_pass,
-    predict, gram and take; the other methods describe the values.
+    predict, step_gaps, gram and take; the other methods describe the values.
     """
 
     def __init__(
@@ -77,6 +79,21 @@ class Design(ABC):
         """The same matrix, stored so that blocks of whole columns are quick to take."""
         return self
 
+    def columns_apart(self, columns: Array) -> tuple[Array, Floats, Matrix]:
+        """Which of these rising columns are best held dense; those; and the others as CSC."""
+        return (
+            np.ones(len(columns), bool),
+            self.block(columns=columns).astype(float, copy=False),
+            None,
+        )
+
+    def transposed_times(self, lines: Floats, out: Floats) -> None:
+        """out = [1, X].T @ lines.T, for an X that by_column gave."""
+        vectors = np.zeros((len(lines), self.shape[0] + 1))
+        vectors[:, 1:] = lines
+        kernels.predict(self.values.T, vectors.T, kernels.IDENTITY, out=out[1:])
+        out[0] = lines.sum(axis=1)
+
     def filled_columns(self) -> Array | None:
         """Which columns have stored values, if the others can be left out."""
         return None
@@ -109,6 +126,11 @@ class Design(ABC):
                 raise error
         return result
 
+    def step_gaps(self, *arguments: Any, **options: Any) -> Floats:
+        return kernels.step_gaps(
+            self.values, *arguments, shift=self.shift, picks=self.picks, **options
+        )
+
     def gram(self, origin: Floats, **options: Any) -> tuple[Floats, Floats]:
         """kernels.gram about this origin."""
         if self.shift is not None:
@@ -134,7 +156,7 @@ class Dense(Design):
 
     def typical_row(self) -> Floats:
         count = 9 if self.shape[1] < 10_000 else 3  # sorting more would rival a pass over wide X
-        few = np.sort(self.values[:: -(-self.shape[0] // count), :], axis=0)
+        few = np.sort(self.values[:: -(-len(self.values) // count), :], axis=0)
         median: Floats = few[len(few) // 2].astype(np.float64)
         return median
 
@@ -193,7 +215,17 @@ class Sparse(Design):
             raise BadValueError("X", spell_non_finite(X.data[at]), (row, int(X.indices[at])))
 
     def by_column(self) -> Design:
+        return self._by_column
+
+    @functools.cached_property  # the folds of a search share it
+    def _by_column(self) -> Design:
         return Sparse(self.values.tocsc())
+
+    def columns_apart(self, columns: Array) -> tuple[Array, Floats, Matrix]:
+        X, starts = self.values, self.values.indptr
+        is_dense = starts[columns + 1] - starts[columns] > _DENSE_SHARE * X.shape[0]
+        dense = X[:, columns[is_dense]].toarray() if is_dense.any() else np.zeros((X.shape[0], 0))
+        return is_dense, dense, X[:, columns[~is_dense]]
 
     def filled_columns(self) -> Array:
         is_filled = np.zeros(self.shape[1], bool)

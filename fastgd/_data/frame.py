@@ -7,7 +7,8 @@ import numpy as np
 
 from fastgd._data.design import SCATTER_WORK, Dense, Design, Index, Work
 from fastgd._errors import refuse_non_finite
-from fastgd._types import Array, Floats
+from fastgd._kernels import kernels
+from fastgd._types import Array, Floats, Matrix
 
 
 class Categorical(NamedTuple):
@@ -93,6 +94,27 @@ class Frame(Dense):
 
     def gram(self, origin: Floats, **options: Any) -> tuple[Floats, Floats]:
         return super().gram(self._without_levels(origin), **options)
+
+    def columns_apart(self, columns: Array) -> tuple[Array, Floats, Matrix]:
+        from scipy import sparse
+
+        first = len(self.values.numbers)
+        is_dense, places = columns < first, np.full(self.shape[1], -1, np.int32)
+        places[columns[~is_dense]] = np.arange(np.count_nonzero(~is_dense))
+        rows, own = [np.zeros(0, np.int32)], [places[:0]]
+        for codes, level_of, n_levels in self.values.categoricals:
+            place_of = np.where(level_of < 0, -1, places[first + level_of])
+            if place_of.max() >= 0:
+                rows.append(np.flatnonzero((place_of >= 0)[codes]).astype(np.int32))
+                own.append(place_of[codes[rows[-1]]])
+            first += n_levels
+        entries = np.ones(sum(map(len, rows))), (np.concatenate(rows), np.concatenate(own))
+        levels = sparse.csc_array(entries, (self.shape[0], np.count_nonzero(~is_dense)))
+        return is_dense, self.block(columns=columns[is_dense]), levels
+
+    def transposed_times(self, lines: Floats, out: Floats) -> None:
+        fused = self.fused_pass(lines.T, kernels.SQUARED_LOSS, n_outputs=len(lines))
+        np.negative(fused.totals(np.zeros(out.shape)).gradient, out)
 
     def _without_levels(self, origin: Floats) -> Floats:
         levels = slice(len(self.values.numbers), self.shape[1])

@@ -42,6 +42,9 @@ class Rows(NamedTuple):
         y = np.broadcast_to(y, (self.X.shape[0], y.shape[1]))
         return self._replace(y=y).fused_pass(kernels.SQUARED_LOSS, n_outputs=y.shape[1], **options)
 
+    def step_gaps(self, loss: int, thetas: Floats, width: int) -> Floats:
+        return self.X.step_gaps(self.y, loss, thetas, width, row_weights=self.weights)
+
     def overflow_error(self) -> ValueError:
         self.X.refuse_non_finite()
         return overflow_error("X and y" if self.y.dtype.kind == "f" else "X", y=self.y)
@@ -76,6 +79,9 @@ class Data(Protocol):
     def map(self, function: Callable[..., Any], *arguments: Any) -> "Data":
         """The data whose parts are function(part, *arguments)."""
 
+    def beside(self, function: Callable[[Any, Array], Any], values: Array) -> "Data":
+        """As map, with each part's own share of values, which has an entry for each row."""
+
     def total(self, function: Callable[..., Sum], *arguments: Any) -> Sum:
         """function(part, *arguments), merged over the parts in a fixed order."""
 
@@ -87,6 +93,9 @@ class InMemory(NamedTuple):
 
     def map(self, function: Callable[..., Any], *arguments: Any) -> "InMemory":
         return InMemory(function(self.in_memory, *arguments), self.shape, self.level_counts)
+
+    def beside(self, function: Callable[[Any, Array], Any], values: Array) -> "InMemory":
+        return self.map(function, values)
 
     def total(self, function: Callable[..., Sum], *arguments: Any) -> Sum:
         return function(self.in_memory, *arguments)

@@ -16,6 +16,7 @@ from fastgd._errors import UnderflowError
 from fastgd._kernels import kernels
 from fastgd._types import EPSILON, TINY, Array, Floats
 
+_CANCELLED = 1e-7  # a sum under this share of its terms has under nine digits
 _ALL_ROWS = 1e-11  # the share of the weight that is lost in the rounding of a long sum
 
 
@@ -58,6 +59,18 @@ class Moments(NamedTuple):
             for s in (slice(n_columns), slice(n_columns, None))
         )
         return first, second
+
+    def mean_squared_errors(self, thetas: Floats) -> Floats | None:
+        """Of models x (n + 1) x targets coefficients, from joint moments; None if they cancel."""
+        assert self.products is not None
+        n, coefs = thetas.shape[1] - 1, thetas[:, 1:]
+        lines = coefs.transpose(0, 2, 1)
+        explained = (2 * self.products[n:] - lines @ self.products[:n]) * lines
+        biases = thetas[:, 0] + lines @ self.mean[:n] - self.mean[n:]
+        errors = self.squares[n:] - explained.sum(axis=2) + self.weight * biases**2
+        sizes = np.sqrt(self.squares[n:]) + np.abs(lines) @ np.sqrt(self.squares[:n])
+        is_exact = self.weight and (errors >= _CANCELLED * sizes**2).all()
+        return errors.mean(axis=1) / self.weight if is_exact else None
 
     def merge(self, other: "Moments") -> "Moments":
         """Chan's formula for two sets of rows."""
@@ -116,7 +129,8 @@ def _make_constant_levels_exact(moments: Moments, levels: slice) -> None:
 def joint_moments(rows: Rows) -> Moments:
     """The moments of the columns of X and then those of y, with their products."""
     n_rows = rows.X.shape[0]
-    origin = np.concatenate([rows.X.typical_row(), Dense(rows.y).typical_row()])
+    y = rows.y if n_rows else np.zeros((1, rows.y.shape[1]))  # a chunk may have none of a fold
+    origin = np.concatenate([rows.X.typical_row(), Dense(y).typical_row()])
 
     def measure(origin: Floats) -> Moments:
         gram, squares = rows.X.gram(origin, y=rows.y, row_weights=rows.weights)
