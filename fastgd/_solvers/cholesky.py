@@ -9,9 +9,10 @@ from scipy.linalg import lapack
 
 from fastgd._kernels import kernels
 from fastgd._statistics.sampling import draws
-from fastgd._types import Floats
+from fastgd._types import TINY, Array, Floats
 
 LEAST_PIVOT = 1e-9  # on a unit diagonal; it leaves a solve six digits
+_LOST_PIVOT = 1e-14  # in the rounding of a Gram matrix
 
 
 class PartialInverse(NamedTuple):
@@ -30,6 +31,31 @@ def partial_inverse(matrix: Floats, least_diagonal: Floats) -> PartialInverse:
         return PartialInverse(np.zeros_like, np.diag(scale[:, 0]))
     solve, rest = (is_unit and _unpivoted(matrix)) or _pivoted(matrix)
     return PartialInverse(lambda right: solve(right * scale) * scale, rest * scale)
+
+
+class Root(NamedTuple):
+    """matrix.T @ matrix is the given one, but for a trace of curvature in the rows from rank on."""
+
+    upper: Floats  # triangular
+    order: Array  # of its columns in the given matrix
+    rank: int
+
+    @property
+    def matrix(self) -> Floats:
+        return self.upper[:, np.argsort(self.order)]
+
+    def solve_transposed(self, right: Floats) -> Floats:
+        solved: Floats = lapack.dtrtrs(self.upper, right[self.order], trans=1)[0]
+        return solved
+
+
+def root_of(matrix: Floats) -> Root:
+    """By a pivoted Cholesky factorisation, on a unit diagonal."""
+    norms = np.sqrt(np.maximum(matrix.diagonal(), TINY))
+    factor, order, rank, _ = lapack.dpstrf((matrix / norms / norms[:, None]).T, tol=_LOST_PIVOT)
+    upper = np.triu(factor)
+    upper[rank:, rank:] = _LOST_PIVOT**0.5 * np.eye(len(matrix) - rank)
+    return Root(upper * norms[order - 1], order - 1, rank)
 
 
 def jittered_inverse(matrix: Floats, least_diagonal: Floats) -> PartialInverse:
