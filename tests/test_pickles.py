@@ -21,7 +21,9 @@ ROWS = np.arange(30)
 X = pd.DataFrame({"a": ROWS % 7, "b": ROWS**2 % 11 * 10.0})
 Y = (ROWS % 7 + ROWS % 3) // 3
 MODELS = {
-    "LogisticRegression": fastgd.LogisticRegression(C=2.0, multi_class="ovr", tol=1e-9),
+    "LogisticRegression": fastgd.LogisticRegression(
+        C=2.0, multi_class="ovr", tol=1e-9, penalty="l2"
+    ),
     "Ridge": fastgd.Ridge(alpha=3.0),
     "LinearRegression": fastgd.LinearRegression(),
     "Regressor": fastgd.Regressor(0.1, 1e-6, seed=1, normalize=True),

@@ -36,12 +36,13 @@ class Levels(NamedTuple):
         return cls(values, is_declared, n_present, n_present < len(codes), with_weight)
 
     def merge(self, other: "Levels") -> "Levels":
+        ours, theirs = self.with_weight, other.with_weight
         return Levels(
             united(self.values, other.values),
             self.is_declared or other.is_declared,
             self.n_present + other.n_present,
             self.has_missing or other.has_missing,
-            None if self.with_weight is None else self.with_weight.union(other.with_weight or ()),
+            None if ours is None or theirs is None else ours | theirs,
         )
 
     def categories(self) -> Array:
@@ -102,12 +103,12 @@ class Contents(NamedTuple):
         return Contents(levels, is_filled, self.blank.merge(other.blank))
 
 
-def contents(rows: Rows, weighs: bool) -> Contents:
-    """With weighs, only the levels of rows that have weight will count."""
+def contents(rows: Rows, is_free: Array) -> Contents:
+    """In a column that is free of any penalty, only the levels of rows with weight will count."""
     X: Any = rows.X
     if not isinstance(X, Table):
         return Contents({}, X.filled_columns())
     coded = ((j, column) for j, column in enumerate(X.columns) if isinstance(column, Coded))
-    levels = {j: Levels.of(column, rows.weights, weighs=weighs) for j, column in coded}
+    levels = {j: Levels.of(column, rows.weights, weighs=is_free[j]) for j, column in coded}
     with_weight = {None} if rows.weights is None or rows.weights.any() else set()
-    return Contents(levels, blank=Levels([], False, 0, True, with_weight if weighs else None))
+    return Contents(levels, blank=Levels([], False, 0, True, with_weight))

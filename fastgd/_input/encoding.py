@@ -7,7 +7,7 @@ It leaves out what has the coefficient 0 anyway: reference levels, and empty spa
 
 import contextlib
 import functools
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import numpy as np
@@ -28,7 +28,7 @@ from fastgd._types import EPSILON, Array, Floats
 class Encoding:
     """categories has the levels of each categorical column, by its position in X.
 
-    on_unseen is "warn" or "raise".
+    free has the positions of those without a penalty, for which an unseen level is an error.
     """
 
     def __init__(
@@ -39,10 +39,10 @@ class Encoding:
         *,
         has_reference: frozenset[int] = frozenset(),
         filled: Array | None = None,
-        on_unseen: str = "raise",
+        free: Collection[int] = (),
     ) -> None:
         self.n_features, self.labels, self.categories = n_features, labels, categories
-        self.has_reference, self.filled, self.on_unseen = has_reference, filled, on_unseen
+        self.has_reference, self.filled, self.free = has_reference, filled, free
         sizes = {j: len(levels) - (j in has_reference) for j, levels in categories.items()}
         self.by_size = sorted(filter(sizes.__getitem__, sizes), key=sizes.__getitem__)
         self.level_counts = tuple(sizes[j] for j in self.by_size)
@@ -56,18 +56,21 @@ class Encoding:
         n_features: int,
         labels: list[Any] | None,
         *,
-        is_penalised: bool,
+        is_free: Array,
         fit_intercept: bool,
     ) -> "Encoding":
         categories = {}
         for j, levels in sorted(found.levels.items()):
             levels.refuse_mistakes(labels[j] if labels else j)
             categories[j] = levels.categories()
-        has_reference = frozenset([] if is_penalised else list(categories)[not fit_intercept :])
+        free = [j for j in categories if is_free[j]]
+        has_reference = frozenset(free[not fit_intercept :])
         filled = None if found.is_filled is None else np.flatnonzero(found.is_filled)
         if filled is not None and not 0 < len(filled) < 0.9 * n_features:  # not worth new indices
             filled = None
-        return cls(n_features, labels, categories, has_reference=has_reference, filled=filled)
+        return cls(
+            n_features, labels, categories, has_reference=has_reference, filled=filled, free=free
+        )
 
     @functools.cached_property
     def _widths(self) -> Array:
@@ -98,17 +101,21 @@ class Encoding:
         return np.asfortranarray(theta[np.append(0, self.positions + 1)])
 
     def to_coef(self, coefficients: Floats) -> Floats:
-        """The k x n_coefs array, from a line for each column of the design matrix."""
+        """The k x n_coefs array, from an n x k one; or a stack of them. It may be a view."""
+        lines = coefficients.swapaxes(-1, -2)
         if self.changes_nothing:
-            return coefficients.T.copy()
-        coef = np.zeros((coefficients.shape[1], self.n_coefs))
-        coef[:, self.positions] = coefficients.T
+            return lines
+        coef = np.zeros((*lines.shape[:-1], self.n_coefs))
+        used = np.flatnonzero(lines.any(axis=tuple(range(lines.ndim - 1))))
+        coef[..., self.positions[used]] = lines[..., used]
         return coef
 
+    def spread(self, of_features: Floats) -> Floats:
+        """A value for each column of the design matrix, from one for each column of X."""
+        return of_features if self.changes_nothing else of_features[self._features()]
+
     def precision(self, of_features: Floats) -> Floats:
-        if self.changes_nothing:
-            return of_features
-        precision = of_features[self._features()]
+        precision = self.spread(of_features)
         precision[len(precision) - sum(self.level_counts) :] = EPSILON
         return precision
 
@@ -155,7 +162,9 @@ class Encoding:
     def _matched(self, X: Table, position: int, weights: Floats | None) -> Categorical:
         column, categories = X.coded(position), self.categories[position]
         levels = level_of_codes(column, categories)
-        report_unseen(column, levels, weights, self.label_of(position), self.on_unseen)
+        report_unseen(
+            column, levels, weights, self.label_of(position), is_free=position in self.free
+        )
         skipped = position in self.has_reference
         return Categorical(
             column.codes, np.maximum(levels - skipped, -1), len(categories) - skipped

@@ -26,7 +26,7 @@ def level_of_codes(column: Coded, categories: Array) -> Array:
 
 
 def report_unseen(
-    column: Coded, levels: Array, weights: Floats | None, label: object, on_unseen: str
+    column: Coded, levels: Array, weights: Floats | None, label: object, *, is_free: bool
 ) -> None:
     """Warn or raise if a row with weight has a level that the model does not know."""
     codes, values, _ = column
@@ -38,9 +38,9 @@ def report_unseen(
     names = [repr(values[c]) if c >= 0 else "a missing value (nan)" for c in unseen[:_MOST_NAMED]]
     more = f" and {len(unseen) - len(names)} more" * (len(unseen) > len(names))
     found = f"Column {label!r} of X has levels that the fit did not see: {', '.join(names)}{more}."
-    if on_unseen == "raise":
+    if is_free:
         raise ValueError(
-            f"{found} A model without a penalty has no estimate for them. Drop those rows, merge "
+            f"{found} Without a penalty, a model has no estimate for them. Drop those rows, merge "
             "the rare levels before the fit, or use a penalty."
         )
     warn_caller(f"{found} They count 0, the value that the penalty gives them.", UserWarning)

@@ -70,4 +70,5 @@ def of_nesting(directions: Matrix, l2: Floats) -> Solve:
         return np.zeros_like
     transposed = directions.T
     curvatures = abs(transposed) @ l2
+    curvatures[curvatures == 0] = np.inf  # between free columns
     return lambda right: directions @ (transposed @ right / curvatures)

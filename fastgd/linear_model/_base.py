@@ -1,6 +1,7 @@
 """What the estimators share: encoding, feature names, and prediction in memory or on Dask."""
 
-from collections.abc import Callable
+import inspect
+from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,15 +10,16 @@ from sklearn.utils.validation import validate_data
 
 from fastgd._data.design import Design
 from fastgd._data.rows import Data, Sum, is_dask
-from fastgd._errors import not_fitted_error
+from fastgd._errors import not_fitted_error, refuse_non_finite
 from fastgd._input import arrays, frames, order
 from fastgd._input.contents import Contents, contents
 from fastgd._input.encoding import Encoding
 from fastgd._input.ingest import TargetCheck, as_data, predict_lazily
-from fastgd._input.parameters import require_one_of
+from fastgd._input.parameters import as_penalty_factors, require_one_of
+from fastgd._solvers.elastic_net import Mix
 from fastgd._types import Array, Floats, UserData
 
-_OF_FRAMES = ("feature_names_in_", "_labels", "_categories", "_on_unseen")
+_OF_FRAMES = ("feature_names_in_", "_labels", "_categories", "_free")
 
 
 class Training(NamedTuple):
@@ -25,6 +27,7 @@ class Training(NamedTuple):
     encoding: Encoding
     precision: Floats  # of each column of the design matrix
     attributes: dict[str, Any]  # that describe the columns, to set once the fit succeeds
+    mix: Mix  # a ridge penalty with the user's factors and scaling
 
 
 class LinearModel(BaseEstimator):  # type: ignore[misc]
@@ -34,7 +37,11 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
     # A fit on a frame stores these where it needs them.
     _labels: list[Any] | None = None  # of the columns, if they are not feature_names_in_
     _categories: dict[int, Array] | None = None  # by position
-    _on_unseen = "raise"
+    _free: Collection[int] = ()  # the positions of those without a penalty
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A model that was stored before a parameter existed gets its default."""
+        super().__setstate__(_defaults(type(self)) | state)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -57,9 +64,7 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
             raise not_fitted_error(self)
         labels = self._labels or list(getattr(self, "feature_names_in_", ())) or None
         if self._categories:
-            return Encoding(
-                self.n_features_in_, labels, self._categories, on_unseen=self._on_unseen
-            )
+            return Encoding(self.n_features_in_, labels, self._categories, free=self._free)
         return Encoding(np.shape(self.coef_)[-1], labels, {})
 
     def _training(
@@ -81,20 +86,26 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
             )
         if labels is not None:
             validate_data(notes, header, skip_check_array=True)
-        found = Contents({}) if arrays.is_plain(header) else data.total(contents, not is_penalised)
+        factors = as_penalty_factors(getattr(self, "penalty_factor", None), n_features, labels)
+        is_free = (factors == 0) | (not is_penalised)
+        found = Contents({}) if arrays.is_plain(header) else data.total(contents, is_free)
         encoding = Encoding.of(
-            found, n_features, labels, is_penalised=is_penalised, fit_intercept=self.fit_intercept
+            found, n_features, labels, is_free=is_free, fit_intercept=self.fit_intercept
         )
         attributes = {**vars(notes), "n_features_in_": n_features}
         if labels is not None and "feature_names_in_" not in attributes:
             attributes["_labels"] = labels
         if encoding.categories:
-            on_unseen = "warn" if is_penalised else "raise"
-            attributes |= {"_categories": encoding.categories, "_on_unseen": on_unseen}
+            attributes |= {"_categories": encoding.categories, "_free": encoding.free}
         precision = encoding.precision(frames.precision_of(X, n_features))
         data = data.map(encoding.training_rows)
         data = data._replace(shape=(n_rows, len(precision)), level_counts=encoding.level_counts)
-        return Training(data, encoding, precision, attributes)
+        is_standardised = np.zeros(len(precision), bool)
+        if hasattr(self, "standardize"):
+            require_one_of(self, standardize=(False, True))
+            is_standardised[: len(precision) - sum(encoding.level_counts)] = self.standardize
+        mix = Mix(0.0, encoding.spread(factors), is_standardised)
+        return Training(data, encoding, precision, attributes, mix)
 
     def _scored(
         self,
@@ -114,6 +125,23 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
         for name in _OF_FRAMES:
             self.__dict__.pop(name, None)
         self.__dict__.update(attributes)
+
+    def _warm_theta(self, training: Training, n_outputs: int) -> Floats | None:
+        """The fitted or assigned coefficients, unless the model says that they are another's."""
+        if not hasattr(self, "coef_"):
+            return None
+        encoding, fitted = training.encoding, vars(self)
+        for name in ("classes_", "_one_vs_rest", "feature_names_in_"):
+            if name in fitted and not np.array_equal(
+                fitted[name], training.attributes.get(name, ())
+            ):
+                return None
+        theta = self._theta()
+        refuse_non_finite("coef_ or intercept_", theta.T)
+        if self._categories and self._encoding().coef_names() != encoding.coef_names():
+            return None
+        is_alike = theta.shape == (encoding.n_coefs + 1, n_outputs)
+        return encoding.to_design(theta) if is_alike else None
 
     def _theta_for(self, X: UserData) -> Floats:
         """The weights, after a check of the column names of X."""
@@ -139,6 +167,11 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
     ) -> Callable[..., Array]:
         encoding = self._encoding() if self._categories else None
         return _Predictor(type(self).__name__, theta, link, finish, encoding).predict
+
+
+def _defaults(estimator: type) -> dict[str, Any]:
+    parameters = inspect.signature(estimator).parameters.values()
+    return {p.name: p.default for p in parameters if p.default is not p.empty}
 
 
 class _Predictor(NamedTuple):

@@ -1,6 +1,5 @@
 """From class labels and their weights to the binary or multinomial models to fit."""
 
-import functools
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -46,8 +45,9 @@ class Census(NamedTuple):
 
 def census(part: Numbered) -> Census:
     rows = part.rows
-    counts = np.bincount(rows.y)
-    totals = counts * 1.0 if rows.weights is None else np.bincount(rows.y, rows.weights)
+    k = len(part.classes)
+    counts = np.bincount(rows.y, minlength=k)
+    totals = counts * 1.0 if rows.weights is None else np.bincount(rows.y, rows.weights, k)
     return Census(part.classes, counts, totals, survey(rows))
 
 
@@ -65,17 +65,15 @@ class Task(NamedTuple):
         family = Multinomial(totals) if len(self.outputs) > 1 else Binomial(totals)
         least_weight = found.survey.least_weight * self.weights[self.weights > 0].min()
         survey = found.survey._replace(least_weight=least_weight)
-        rows = data.map(functools.partial(self._rows, found.classes))
+        rows = data.map(self._rows)
         return Problem(rows, family, survey, intercept, precision)
 
-    def _rows(self, classes: Array, part: Numbered) -> Rows:
-        known = np.searchsorted(classes, part.classes)
-        outcomes, class_weights = self.outcomes[known], self.weights[known]
-        X, y, weights = part.rows
+    def _rows(self, rows: Rows) -> Rows:
+        (X, y, weights), outcomes, class_weights = rows, self.outcomes, self.weights
         if (class_weights != 1.0).any():
             weights = class_weights.take(y) * (1.0 if weights is None else weights)
-        if (outcomes != np.arange(len(known))).any():
-            y = outcomes.astype(code_dtype(len(classes))).take(y)
+        if (outcomes != np.arange(len(outcomes))).any():
+            y = outcomes.astype(code_dtype(len(outcomes))).take(y)
         return Rows(X, y, weights)
 
 

@@ -1,5 +1,6 @@
 """What an iterative fit tells its user: callbacks, printed progress and warnings."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -15,7 +16,7 @@ _MOST_NAMED = 10
 
 
 class Reporter:
-    """Calls scikit-learn's callbacks around a fit. fitted() gives the attributes so far."""
+    """Calls scikit-learn's callbacks around a fit."""
 
     def __init__(
         self,
@@ -24,9 +25,8 @@ class Reporter:
         y: UserData,
         sample_weight: UserData,
         most_steps: int,
-        fitted: Callable[[], dict[str, Any]],
     ) -> None:
-        self.verbose, self.fitted = model.verbose, fitted
+        self.verbose = getattr(model, "verbose", 0)
         self.context = model._init_callback_context(max_subtasks=most_steps)
         # With routing on, it is an error to offer weights to callbacks that did not ask for them.
         offers_weights = sample_weight is not None and not get_config()["enable_metadata_routing"]
@@ -34,33 +34,49 @@ class Reporter:
         self.arguments = {"estimator": model, "X": X, "y": y, "metadata": metadata}
         self.context.call_on_fit_task_begin(**self.arguments)
 
+    def begin(self, name: str, **arguments: Any) -> Callable[[], bool]:
+        """Begin a step. The result ends it, and tells whether a callback asks to stop."""
+        step, arguments = self.context.subcontext(task_name=name), self.arguments | arguments
+        step.call_on_fit_task_begin(**arguments)
+        return functools.partial(step.call_on_fit_task_end, **arguments)
+
     def finish(self) -> None:
         self.context.call_on_fit_task_end(**self.arguments, reconstruction_attributes={})
 
 
 class Monitor:
-    """Follows one solve, which fills those outputs of theta, and keeps its costs over weight."""
+    """Follows one solve, which fills those outputs of theta, and keeps its costs over weight.
+
+    fitted() gives the model's attributes so far.
+    """
+
+    end_step: Callable[[], bool]
 
     def __init__(
-        self, reporter: Reporter, name: str, theta: Floats, outputs: Array, weight: float
+        self,
+        reporter: Reporter | None,
+        fitted: Callable[[], dict[str, Any]],
+        name: str,
+        theta: Floats,
+        outputs: Array,
+        weight: float,
     ) -> None:
         self.reporter, self.theta, self.outputs, self.weight = reporter, theta, outputs, weight
-        self.label = f"{name}, iteration" if name else "Iteration"
-        self.arguments = {**reporter.arguments, "reconstruction_attributes": reporter.fitted}
+        self.fitted, self.label = fitted, f"{name}, iteration" if name else "Iteration"
         self.costs: list[float] = []
-        self.step: Any = None
 
     def __call__(self, fit: Fit) -> bool:
         self.theta[:, self.outputs] = fit.theta
         self.costs.append(fit.cost / self.weight)
+        if not self.reporter:
+            return False
         if fit.n_iter:
             if self.reporter.verbose:
                 print(f"{self.label} {fit.n_iter}: {self.costs[-1]:.12g}")
-            if self.step.call_on_fit_task_end(**self.arguments):
+            if self.end_step():
                 return True
         if not fit.verdict:
-            self.step = self.reporter.context.subcontext(task_name="iteration")
-            self.step.call_on_fit_task_begin(**self.arguments)
+            self.end_step = self.reporter.begin("iteration", reconstruction_attributes=self.fitted)
         return False
 
 
@@ -72,8 +88,8 @@ def warn_of(fit: Fit, name: str, name_of: Callable[[int], str], *, is_penalised:
         warn_unconverged(
             f"{prefix}Some rows can be separated by {_named(separating[1:], name_of)}: their "
             "classes are predicted with certainty, so without a penalty no optimum exists, or none "
-            "that the data pin down. The fit stopped at finite coefficients. Use a finite C, or "
-            "drop or merge those columns."
+            "that the data pin down. The fit stopped at finite coefficients. Penalise those "
+            "columns, with a finite C and a penalty_factor above 0, or drop or merge them."
         )
     elif status is Status.OUT_OF_ITERATIONS:
         remedy = (

@@ -1,21 +1,19 @@
 """The Ridge and LinearRegression estimators."""
 
-from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.base import MultiOutputMixin
 
-from fastgd._data.rows import Rows
 from fastgd._errors import warn_unconverged
-from fastgd._input import arrays
-from fastgd._input.parameters import as_amount, as_count, require_one_of
-from fastgd._kernels import kernels
+from fastgd._input.parameters import as_amounts, as_count, require_one_of
+from fastgd._solvers.elastic_net import Mix
 from fastgd._solvers.least_squares import solve
-from fastgd._solvers.least_squares.solution import Solution, Spectrum
-from fastgd._statistics.r2 import Errors, prediction_errors
+from fastgd._solvers.least_squares.solution import Solution, Spectrum, refuse_other_count
 from fastgd._types import Floats, UserData
-from fastgd.linear_model._base import LinearModel
+from fastgd.linear_model._base import Training
+from fastgd.linear_model._regression import LinearRegressor, Regression
+from fastgd.linear_model._task import Penalised, warn_unless_converged
 
 _UNCHECKED = (
     "The fit failed its check: the residuals are not orthogonal to the columns, which are too "
@@ -27,50 +25,36 @@ _UNCONVERGED = (
 )
 _SOLVERS = ("auto", "svd", "cholesky", "lsqr", "sparse_cg", "sag", "saga", "lbfgs")
 
+_STOPPING = {"tol": 1e-5, "max_iter": 1000}  # where the optimum must be iterated to
 
-class _LeastSquares(MultiOutputMixin, RegressorMixin, LinearModel):  # type: ignore[misc]
-    def _solve(
-        self, X: UserData, y: UserData, weights: UserData, alphas: Floats, max_iter: int | None
-    ) -> tuple[Solution, dict[str, Any]]:
-        require_one_of(self, positive=(False,))
-        y = y if hasattr(y, "ndim") else arrays.as_array(y, "y")
-        data, encoding, precision, attributes = self._training(
-            X, y, weights, arrays.as_target_columns, is_penalised=bool(alphas.any())
+
+def _solve(
+    rows: Regression, mix: Mix, alphas: Floats, max_iter: int | None
+) -> tuple[Solution, dict[str, Any]]:
+    data, encoding, precision, *_ = rows.training
+    if mix.positive:
+        bundle = rows.bundle(mix, 1)
+        refuse_other_count(alphas, bundle.n_outputs)
+        stopping = _STOPPING | {"max_iter": max_iter or _STOPPING["max_iter"]}
+        fits = bundle.follow(alphas[None], None, **stopping)
+        warn_unless_converged(fits.has_converged, alphas[None], int(stopping["max_iter"]))
+        theta = fits.thetas[0]
+        return Solution(theta[1:], theta[0], True, n_iter=fits.n_iter[0]), rows.attributes(theta)
+    alphas = alphas * mix.factors.any()
+    with encoding.naming_columns():
+        solution = solve(
+            data, alphas, precision, fit_intercept=rows.fit_intercept, max_iter=max_iter, mix=mix
         )
-        with encoding.naming_columns():
-            solution = solve(
-                data, alphas, precision, fit_intercept=bool(self.fit_intercept), max_iter=max_iter
-            )
-        if solution.spectrum:
-            length = min(data.shape[0], encoding.n_coefs)
-            solution = solution._replace(spectrum=solution.spectrum._replace(length=length))
-        if not solution.converged:
-            warn_unconverged(_UNCHECKED if solution.n_iter is None else _UNCONVERGED)
-        coef, intercept = encoding.to_coef(solution.coef), solution.intercept
-        if y.ndim == 1:
-            coef, intercept = coef[0], intercept[0]
-        attributes |= {"coef_": coef, "intercept_": intercept if self.fit_intercept else 0.0}
-        return solution, attributes
-
-    def predict(self, X: UserData) -> Any:
-        """Return the predictions: of shape (m,), or (m, targets) if ``coef_`` is 2-D."""
-        theta = self._theta_for(X)
-        flatten = np.ravel if np.ndim(self.coef_) == 1 else None
-        return self._predictor(theta, kernels.IDENTITY, flatten)(X)
-
-    def score(self, X: UserData, y: UserData, sample_weight: UserData = None) -> float:
-        """Return R², averaged over the targets, as scikit-learn's ``r2_score`` does."""
-        predict = self._predictor(self._theta_for(X), kernels.IDENTITY)
-        return float(
-            self._scored(X, y, sample_weight, arrays.as_target_columns, _errors, predict).r2()
-        )
+    if solution.spectrum:
+        length = min(data.shape[0], encoding.n_coefs)
+        solution = solution._replace(spectrum=solution.spectrum._replace(length=length))
+    if not solution.converged:
+        warn_unconverged(_UNCHECKED if solution.n_iter is None else _UNCONVERGED)
+    intercept = solution.intercept * rows.fit_intercept
+    return solution, rows.attributes(np.vstack([intercept, solution.coef]))
 
 
-def _errors(rows: Rows, predict: Callable[..., Floats]) -> Errors:
-    return prediction_errors(rows, predict(rows.X, rows.weights))
-
-
-class Ridge(_LeastSquares):
+class Ridge(MultiOutputMixin, LinearRegressor, Penalised):  # type: ignore[misc]
     """Least squares with an L2 penalty: ``sum(weight * error**2) + alpha * sum(coef_**2)``.
 
     X may be dense, sparse, a frame with text and categorical columns, or a Dask collection, and
@@ -84,8 +68,12 @@ class Ridge(_LeastSquares):
         The intercept is not penalised.
     max_iter : int or None, default None
         The most iterations on large sparse data or many levels; None means 10,000.
-    positive : False
-        Accepted with this value only.
+    positive : bool, default False
+        Keep the coefficients, but not the intercept, at 0 or above.
+    penalty_factor : array-like of shape (n,), dict or None, default None
+        Multiplies the penalty of each column of X; 0 leaves it free. A dict goes by label.
+    standardize : bool, default False
+        Penalise as if the numeric columns had unit variance. ``coef_`` stays in their own units.
     solver : str, default "auto"
         Any of scikit-learn's; all give the same fit.
     copy_X, tol, random_state
@@ -97,7 +85,7 @@ class Ridge(_LeastSquares):
     intercept_ : float for a flat y, else ndarray of shape (targets,)
     n_iter_ : ndarray of shape (targets,)
         A direct solve counts as 1.
-    solver_ : {"direct", "sparse_cg"}
+    solver_ : {"direct", "sparse_cg", "active_set"}
     coef_names_ : ndarray of str
         What each coefficient belongs to. A categorical column has one for each level.
     categories_ : dict
@@ -122,6 +110,8 @@ class Ridge(_LeastSquares):
         solver: str = "auto",
         positive: bool = False,
         random_state: Any = None,
+        penalty_factor: Any = None,
+        standardize: bool = False,
     ) -> None:
         self.alpha = alpha
         self.fit_intercept = fit_intercept
@@ -131,26 +121,40 @@ class Ridge(_LeastSquares):
         self.solver = solver
         self.positive = positive
         self.random_state = random_state
+        self.penalty_factor = penalty_factor
+        self.standardize = standardize
 
     def fit(self, X: UserData, y: UserData, sample_weight: UserData = None) -> Self:
         """Fit to X of shape (m, n), y of shape (m,) or (m, targets), and optional weights."""
-        require_one_of(self, solver=_SOLVERS)
-        alphas = np.array([as_amount(alpha, "alpha") for alpha in np.ravel(self.alpha)])
-        max_iter = self.max_iter
-        if max_iter is not None:
-            max_iter = as_count(max_iter, "max_iter", positive=True)
-        solution, attributes = self._solve(X, y, sample_weight, alphas, max_iter)
-        if solution.coef.shape[1] == 1:  # as scikit-learn's Ridge, and unlike its LinearRegression
-            attributes["coef_"] = attributes["coef_"].ravel()
-        is_direct = solution.n_iter is None
-        n_iter = np.ones(solution.coef.shape[1], np.int32) if is_direct else solution.n_iter
-        self._store(
-            {**attributes, "n_iter_": n_iter, "solver_": "direct" if is_direct else "sparse_cg"}
-        )
+        is_penalised = bool(as_amounts(self.alpha, "alpha").any())
+        self._store(self._fitted(self._prepare(X, y, sample_weight, is_penalised=is_penalised)))
         return self
 
+    def _prepare(
+        self, X: UserData, y: UserData, sample_weight: UserData, *, is_penalised: bool
+    ) -> Regression:
+        require_one_of(self, solver=_SOLVERS, positive=(False, True))
+        return Regression(self, X, y, sample_weight, is_penalised=is_penalised)
 
-class LinearRegression(_LeastSquares):
+    def _mix(self, training: Training) -> Mix:
+        return training.mix._replace(positive=bool(self.positive))
+
+    def _stopping(self) -> dict[str, Any]:
+        return _STOPPING
+
+    def _fitted(self, rows: Regression) -> dict[str, Any]:
+        alphas, max_iter = as_amounts(self.alpha, "alpha"), self.max_iter
+        if max_iter is not None:
+            max_iter = as_count(max_iter, "max_iter", positive=True)
+        solution, attributes = _solve(rows, self._mix(rows.training), alphas, max_iter)
+        if solution.n_iter is None:
+            ones = np.ones(solution.coef.shape[1], np.int32)
+            return {**attributes, "n_iter_": ones, "solver_": "direct"}
+        solver = "active_set" if self.positive else "sparse_cg"
+        return {**attributes, "n_iter_": solution.n_iter, "solver_": solver}
+
+
+class LinearRegression(MultiOutputMixin, LinearRegressor):  # type: ignore[misc]
     """Plain least squares. Where many solutions fit equally well, it takes that of least norm.
 
     X may be dense, sparse, a frame with text and categorical columns, or a Dask collection, and
@@ -159,8 +163,8 @@ class LinearRegression(_LeastSquares):
     Parameters
     ----------
     fit_intercept : bool, default True
-    positive : False
-        Accepted with this value only.
+    positive : bool, default False
+        Keep the coefficients, but not the intercept, at 0 or above.
     copy_X, tol, n_jobs
         Accepted, and without effect: X is never modified, and the fit runs to the optimum.
 
@@ -168,9 +172,9 @@ class LinearRegression(_LeastSquares):
     ----------
     coef_ : ndarray of shape (n,) for a flat y, else (targets, n)
     intercept_ : float for a flat y, else ndarray of shape (targets,)
-    rank_ : int, or None for large sparse X or many levels
+    rank_ : int, or None for large sparse X, many levels or ``positive``
         The rank of the centred X, decided on scaled columns and allowing for their dtype.
-    singular_ : ndarray of shape (min(m, n),), or None for large sparse X or many levels
+    singular_ : ndarray of shape (min(m, n),), or None likewise
         The singular values of the centred X, computed on first use.
     coef_names_ : ndarray of str
         What each coefficient belongs to. A categorical column has one for each level.
@@ -205,7 +209,10 @@ class LinearRegression(_LeastSquares):
 
     def fit(self, X: UserData, y: UserData, sample_weight: UserData = None) -> Self:
         """Fit to X of shape (m, n), y of shape (m,) or (m, targets), and optional weights."""
-        solution, attributes = self._solve(X, y, sample_weight, np.zeros(1), None)
+        require_one_of(self, positive=(False, True))
+        rows = Regression(self, X, y, sample_weight, is_penalised=False, keeps_one_target=True)
+        mix = rows.training.mix._replace(positive=bool(self.positive))
+        solution, attributes = _solve(rows, mix, np.zeros(1), None)
         self._store({**attributes, "rank_": solution.rank, "_singular": solution.spectrum})
         return self
 

@@ -1,45 +1,37 @@
 """The LogisticRegression estimator."""
 
-import functools
 import math
-from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse, special
-from sklearn.base import ClassifierMixin
 from sklearn.callback import CallbackSupportMixin, with_callbacks
 
-from fastgd._data.rows import Added, Rows
-from fastgd._errors import no_weight_error, refuse_non_finite, warn_caller, warn_of_column_y
-from fastgd._input import arrays
-from fastgd._input.encoding import Encoding
-from fastgd._input.labels import as_labels, find_classes, refuse_identifiers, refuse_measurements
-from fastgd._input.parameters import as_amount, as_count, require_one_of
-from fastgd._kernels import kernels
-from fastgd._solvers.glm.penalty import Penalty
+from fastgd._input.parameters import as_amount, as_count, as_share, require_one_of
+from fastgd._solvers.elastic_net import Mix
 from fastgd._solvers.glm.problem import Intercept
-from fastgd._solvers.glm.solve import solve
-from fastgd._types import Array, Floats, UserData
-from fastgd.linear_model._base import LinearModel
-from fastgd.linear_model._classes import Census, Plan, census, number_rows
+from fastgd._solvers.paths.glm import separation_by_free_columns, solve_net
+from fastgd._types import UserData
+from fastgd.linear_model._base import Training
+from fastgd.linear_model._classification import Classification
+from fastgd.linear_model._classifier import LinearClassifier
 from fastgd.linear_model._reporting import Monitor, Reporter, warn_of
+from fastgd.linear_model._task import Penalised
 
 _OPTIONS = {
     "solver": ("lbfgs", "liblinear", "newton-cg", "newton-cholesky", "sag", "saga"),
     "multi_class": ("auto", "multinomial", "ovr", "deprecated"),
-    "penalty": ("l2", None, "deprecated"),
-    "l1_ratio": (0, None),
+    "penalty": ("auto", "l2", "l1", "elasticnet", None, "deprecated"),
     "dual": (False, True, "deprecated"),
     "warm_start": (False, True),
 }
 
 
-class LogisticRegression(CallbackSupportMixin, ClassifierMixin, LinearModel):  # type: ignore[misc]
-    """L2-penalised logistic regression, fitted to its optimum with no tuning and no scaling.
+class LogisticRegression(CallbackSupportMixin, LinearClassifier, Penalised):  # type: ignore[misc]
+    """Penalised logistic regression, fitted to its optimum with no tuning and no scaling.
 
-    It minimises ``C * sum(weight * log_loss) + sum(coef_**2) / 2``, as scikit-learn's does. X may
-    be dense, sparse, a frame with text and categorical columns, or a Dask collection.
+    As scikit-learn's, it minimises ``C * sum(weight * log_loss)`` plus
+    ``l1_ratio * sum(abs(coef_)) + (1 - l1_ratio) * sum(coef_**2) / 2``. X may be dense,
+    sparse, a frame with text and categorical columns, or a Dask collection.
 
     Parameters
     ----------
@@ -63,13 +55,19 @@ class LogisticRegression(CallbackSupportMixin, ClassifierMixin, LinearModel):  #
         columns have changed.
     verbose : int, default 0
         If not 0, print the objective after each iteration.
-    penalty, l1_ratio, dual
-        Accepted with the values of an L2 model; ``penalty=None`` means ``C=np.inf``.
+    l1_ratio : float, default 0.0
+        The share of the L1 penalty, under which coefficients become exactly 0.
+    penalty : {"auto", "l2", "l1", "elasticnet"} or None, default "auto"
+        "l2" and "l1" overrule ``l1_ratio``, and None means ``C=np.inf``.
+    penalty_factor : array-like of shape (n,), dict or None, default None
+        Multiplies the penalty of each column of X; 0 leaves it free. A dict goes by label.
+    standardize : bool, default False
+        Penalise as if the numeric columns had unit variance. ``coef_`` stays in their own units.
     solver : str, default "lbfgs"
         Any of scikit-learn's. All give the same fit, but "liblinear" penalises the intercept too.
     intercept_scaling : float, default 1
         With "liblinear", the intercept is divided by this in the penalty.
-    random_state, n_jobs
+    dual, random_state, n_jobs
         Accepted, and without effect. See `set_num_threads` for threads.
 
     Attributes
@@ -97,9 +95,6 @@ class LogisticRegression(CallbackSupportMixin, ClassifierMixin, LinearModel):  #
     0.958
     """
 
-    classes_: Array
-    _one_vs_rest = False
-
     def __init__(
         self,
         C: float = 1.0,
@@ -112,13 +107,15 @@ class LogisticRegression(CallbackSupportMixin, ClassifierMixin, LinearModel):  #
         max_iter: int = 1000,
         warm_start: bool = False,
         verbose: int = 0,
-        penalty: str | None = "l2",
+        penalty: str | None = "auto",
         l1_ratio: float | None = 0.0,
         dual: bool = False,
         solver: str = "lbfgs",
         random_state: Any = None,
         n_jobs: int | None = None,
         intercept_scaling: float = 1,
+        penalty_factor: Any = None,
+        standardize: bool = False,
     ) -> None:
         self.C = C
         self.alpha = alpha
@@ -136,65 +133,76 @@ class LogisticRegression(CallbackSupportMixin, ClassifierMixin, LinearModel):  #
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.intercept_scaling = intercept_scaling
+        self.penalty_factor = penalty_factor
+        self.standardize = standardize
 
     @with_callbacks  # type: ignore[untyped-decorator]
     def fit(self, X: UserData, y: UserData, sample_weight: UserData = None) -> Self:
         """Fit to X of shape (m, n), labels of shape (m,) and optional weights of shape (m,)."""
+        rows = self._prepare(X, y, sample_weight, is_penalised=bool(self._penalty_strength()))
+        most_steps = len(rows.plan.tasks) * self._stopping()["max_iter"]
+        reporter = Reporter(self, X, y, sample_weight, most_steps)
+        self._store(self._fitted(rows, reporter))
+        reporter.finish()
+        return self
+
+    def _prepare(
+        self, X: UserData, y: UserData, sample_weight: UserData, *, is_penalised: bool
+    ) -> Classification:
         require_one_of(self, **_OPTIONS)
-        strength = self._penalty_strength()
-        tol, max_iter = as_amount(self.tol, "tol"), as_count(self.max_iter, "max_iter")
-        data, encoding, precision, attributes = self._training(
-            X, y, sample_weight, _labels_to_fit, is_penalised=bool(strength)
+        is_liblinear = self.solver == "liblinear"
+        intercept = Intercept.PENALISED if is_liblinear and is_penalised else Intercept.FREE
+        return Classification(
+            self,
+            X,
+            y,
+            sample_weight,
+            is_penalised=is_penalised,
+            intercept=intercept if self.fit_intercept else Intercept.NONE,
+            one_vs_rest=self.multi_class == "ovr" or (self.multi_class == "auto" and is_liblinear),
         )
-        n_columns = data.shape[1]
-        intercept, penalty = self._intercept_and_penalty(n_columns, strength)
-        data = data.map(number_rows)
-        with encoding.naming_columns():
-            found = data.total(census)
-            _check_census(found, strength)
-        multi_class = self.multi_class
-        plan = Plan(
-            found,
-            self.class_weight,
-            one_vs_rest=multi_class == "ovr" or (multi_class, self.solver) == ("auto", "liblinear"),
-            free_intercept=intercept is Intercept.FREE,
+
+    def _mix(self, training: Training) -> Mix:
+        if self.penalty == "elasticnet" and self.l1_ratio is None:
+            raise ValueError('penalty="elasticnet" needs an l1_ratio between 0 and 1.')
+        l1_ratio = as_share(0.0 if self.l1_ratio is None else self.l1_ratio, "l1_ratio")
+        mix = training.mix._replace(
+            l1_ratio={"l1": 1.0, "l2": 0.0}.get(self.penalty or "", l1_ratio)
         )
-        attributes |= {
-            "classes_": found.classes,
-            "solver_": "lbfgs",
-            "_one_vs_rest": plan.one_vs_rest,
-        }
-        theta = np.zeros((n_columns + 1, plan.n_outputs), order="F")
-        start = self._warm_theta(attributes, encoding, plan.n_outputs)
+        if self.solver == "liblinear" and self.fit_intercept:
+            # liblinear's intercept is the coefficient of a constant column of this value.
+            scaling = as_amount(self.intercept_scaling, "intercept_scaling", positive=True)
+            return mix._replace(intercept_scale=1 / scaling)
+        return mix
+
+    def _stopping(self) -> dict[str, Any]:
+        return {"tol": as_amount(self.tol, "tol"), "max_iter": as_count(self.max_iter, "max_iter")}
+
+    def _fitted(self, rows: Classification, reporter: Reporter | None = None) -> dict[str, Any]:
+        training, plan, alpha = rows.training, rows.plan, self._penalty_strength()
+        net = self._mix(training).net(rows.found.survey.columns)
+        is_penalised = bool(alpha and training.mix.factors.any())
+        theta = np.zeros((len(net.l1), plan.n_outputs), order="F")
+        start = self._warm_theta(training, plan.n_outputs) if self.warm_start else None
 
         def fitted() -> dict[str, Any]:
-            whole = plan.with_absent_classes(theta)
-            return {
-                **attributes,
-                "coef_": encoding.to_coef(whole[1:]),
-                "intercept_": whole[0].copy(),
-            }
+            return {**rows.attributes(plan.with_absent_classes(theta)), "solver_": "lbfgs"}
 
-        reporter = Reporter(self, X, y, sample_weight, len(plan.tasks) * max_iter, fitted)
-        n_iter = np.zeros(plan.n_outputs if plan.one_vs_rest else 1, np.int32)
-        curves = []
-        for task in plan.tasks:
-            problem = task.problem(data, found, intercept, precision)
-            name = f"Class {found.classes[task.outputs[0]]}" if plan.one_vs_rest else ""
-            monitor = Monitor(reporter, name, theta, task.outputs, problem.family.weight)
+        n_iter, curves = np.zeros(plan.n_outputs if plan.one_vs_rest else 1, np.int32), []
+        for task, problem in zip(plan.tasks, rows.problems(), strict=True):
+            name = f"Class {rows.found.classes[task.outputs[0]]}" if plan.one_vs_rest else ""
+            monitor = Monitor(reporter, fitted, name, theta, task.outputs, problem.family.weight)
             own_start = None if start is None else start[:, task.outputs]
-            solution = solve(
-                problem, penalty, own_start, tol=tol, max_iter=max_iter, monitor=monitor
-            )
-            warn_of(solution, name, encoding.name_of, is_penalised=bool(strength))
-            n_iter[task.outputs[0] * plan.one_vs_rest] = solution.n_iter
+            fit = solve_net(problem, net, alpha, own_start, monitor=monitor, **self._stopping())
+            if is_penalised and (separated := separation_by_free_columns(problem, net, fit.theta)):
+                fit = fit._replace(verdict=separated)
+            warn_of(fit, name, training.encoding.name_of, is_penalised=is_penalised)
+            n_iter[task.outputs[0] * plan.one_vs_rest] = fit.n_iter
             curves.append(monitor.costs)
 
         rounds = np.arange(n_iter.max() + 1)
         loss_curve = sum((np.take(curve, rounds, mode="clip") for curve in curves), rounds * 0.0)
-        self._store({**fitted(), "n_iter_": n_iter, "loss_curve_": loss_curve})
-        reporter.finish()
-        return self
+        return {**fitted(), "n_iter_": n_iter, "loss_curve_": loss_curve}
 
     def _penalty_strength(self) -> float:
         alpha = as_amount(self.alpha, "alpha")
@@ -204,124 +212,3 @@ class LogisticRegression(CallbackSupportMixin, ClassifierMixin, LinearModel):  #
             raise ValueError(f"alpha={alpha:g} and C={self.C!r} are both set. Set only one.")
         unpenalised = self.penalty is None or math.inf == self.C
         return 0.0 if unpenalised else 1 / as_amount(self.C, "C", positive=True)
-
-    def _intercept_and_penalty(self, n_columns: int, strength: float) -> tuple[Intercept, Penalty]:
-        if self.solver == "liblinear" and self.fit_intercept and strength:
-            # liblinear's intercept is the coefficient of a constant column of this value.
-            scaling = as_amount(self.intercept_scaling, "intercept_scaling", positive=True)
-            return Intercept.PENALISED, Penalty.ridge(n_columns, strength, strength / scaling**2)
-        intercept = Intercept.FREE if self.fit_intercept else Intercept.NONE
-        return intercept, Penalty.ridge(n_columns, strength)
-
-    def _warm_theta(
-        self, attributes: dict[str, Any], encoding: Encoding, n_outputs: int
-    ) -> Floats | None:
-        """The fitted or assigned coefficients, unless the model says that they are another's."""
-        if not (self.warm_start and hasattr(self, "coef_")):
-            return None
-        for name in ("classes_", "_one_vs_rest", "feature_names_in_"):
-            if name in vars(self) and not np.array_equal(
-                vars(self)[name], attributes.get(name, ())
-            ):
-                return None
-        theta = self._theta()
-        refuse_non_finite("coef_ or intercept_", theta.T)
-        if self._categories and self._encoding().coef_names() != encoding.coef_names():
-            return None
-        is_alike = theta.shape == (encoding.n_coefs + 1, n_outputs)
-        return encoding.to_design(theta) if is_alike else None
-
-    def decision_function(self, X: UserData) -> Any:
-        """Return the scores: of shape (m, k), or (m,) for the second of two classes."""
-        theta = self._theta_for(X)
-        return self._predictor(theta, kernels.IDENTITY, np.ravel if theta.shape[1] == 1 else None)(
-            X
-        )
-
-    def predict(self, X: UserData) -> Any:
-        """Return the most probable class of each row."""
-        return self._classifier(X)(X)
-
-    def _classifier(self, X: UserData) -> Callable[..., Array]:
-        theta = self._theta_for(X)
-        top = functools.partial(_top, np.asarray(self.classes_))
-        return self._predictor(theta, kernels.IDENTITY, top)
-
-    def predict_proba(self, X: UserData) -> Any:
-        """Return the (m, k) probabilities, in the order of ``classes_``. Each row sums to 1."""
-        theta = self._theta_for(X)
-        if theta.shape[1] == 1:  # two sigmoids, since 1 - p would lose the digits of a small rest
-            return self._predictor(theta * [-1.0, 1.0], kernels.SIGMOID)(X)
-        link = kernels.NORMALISED_SIGMOID if self._one_vs_rest else kernels.SOFTMAX
-        return self._predictor(theta, link)(X)
-
-    def predict_log_proba(self, X: UserData) -> Any:
-        """Return the logarithms of `predict_proba`, finite even where it underflows."""
-        theta = self._theta_for(X)
-        finish = functools.partial(_log_probabilities, self._one_vs_rest)
-        return self._predictor(theta, kernels.IDENTITY, finish)(X)
-
-    def score(self, X: UserData, y: UserData, sample_weight: UserData = None) -> float:
-        """Return the weighted share of the rows that are classified correctly."""
-        arguments = self._classifier(X), np.asarray(self.classes_)
-        total = self._scored(X, y, sample_weight, as_labels, _count_correct, *arguments)
-        correct, weight = total.value
-        if not weight:
-            raise no_weight_error()
-        return float(correct / weight)
-
-    def sparsify(self) -> Self:
-        """Store ``coef_`` as a sparse matrix."""
-        self.coef_ = sparse.csr_matrix(self._theta()[1:].T)
-        return self
-
-    def densify(self) -> Self:
-        """Store ``coef_`` as an array, as `fit` does."""
-        self.coef_ = self._theta()[1:].T.copy()
-        return self
-
-
-def _labels_to_fit(y: UserData, n_rows: int) -> Array:
-    labels = as_labels(y, n_rows)
-    if len((y if hasattr(y, "shape") else arrays.as_array(y, "y")).shape) == 2:
-        warn_of_column_y()
-    return labels
-
-
-def _check_census(found: Census, strength: float) -> None:
-    columns = found.survey.columns
-    if not columns.weight:
-        raise no_weight_error()
-    if not strength:
-        columns.refuse_underflow()
-    refuse_identifiers(found.counts)
-    if columns.n_rows > 20 and len(found.classes) > round(columns.n_rows / 2):  # scikit-learn's
-        warn_caller(
-            f"The number of unique classes is greater than 50% of the number of samples: y has "
-            f"{len(found.classes)} in {columns.n_rows} rows. It may hold measurements or row IDs.",
-            UserWarning,
-        )
-
-
-def _top(classes: Array, scores: Floats) -> Array:
-    binary = scores.shape[1] == 1
-    return classes.take((scores[:, 0] > 0).view(np.uint8) if binary else scores.argmax(axis=1))
-
-
-def _log_probabilities(one_vs_rest: bool, scores: Floats) -> Any:
-    if scores.shape[1] == 1:
-        return special.log_expit(scores * [-1.0, 1.0])
-    return special.log_softmax(special.log_expit(scores) if one_vs_rest else scores, axis=1)
-
-
-def _count_correct(rows: Rows, classify: Callable[..., Array], classes: Array) -> Added:
-    labels, _ = find_classes(rows.y)
-    known = set(classes.tolist())
-    refuse_measurements(labels[[label not in known for label in labels.tolist()]], most_fractions=0)
-    predicted = classify(rows.X, rows.weights)
-    if isinstance(labels[0], str) != isinstance(predicted[0], str):
-        raise ValueError(f"y has labels such as {labels[0]!r}; the model has {predicted[0]!r}.")
-    correct = predicted == rows.y
-    if rows.weights is None:
-        return Added(np.array([np.count_nonzero(correct), len(correct)], np.float64))
-    return Added(np.array([rows.weights.sum(where=correct), rows.weights.sum()]))

@@ -49,7 +49,11 @@ def judge_without_levels(
 
 def level_gap(objective: Objective, point: Point, gradient: Floats) -> float:
     """The penalty's bound for the last columns, which have this gradient."""
-    return float((gradient**2 / objective.penalty.l2[-len(gradient) :]).sum()) / 2 / point.cost
+    return (
+        float((gradient**2 / np.maximum(objective.penalty.l2[-len(gradient) :], TINY)).sum())
+        / 2
+        / point.cost
+    )
 
 
 def judge_all_rows(objective: Objective, point: Point, hessian: Hessian, goal: Goal) -> Verdict:

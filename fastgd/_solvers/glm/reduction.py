@@ -24,14 +24,14 @@ class Reduction:
         plain = rows._replace(weights=has_weight)
         moments = column_moments(plain), target_moments(plain)
         columns = Columns(*moments, problem.has_free_intercept, problem.precision)
-        matrix = WideMatrix(plain, columns)
+        matrix = WideMatrix(plain, columns.penalised(penalty.l2[1:, 0]), 1.0)
         self.reduced, self.centring = Reduced(matrix), Centring(columns.centre[:, None])
         X = Dense(self.reduced.columns)
         rows = rows.take(matrix.kept)._replace(X=X)
         precision = np.full(X.shape[1], EPSILON)
         data = InMemory(rows, X.shape)
         self.problem = Problem(data, problem.family, survey(rows), problem.intercept, precision)
-        self.penalty = Penalty.ridge(X.shape[1], penalty.l2[-1, 0], penalty.l2[0, 0])
+        self.penalty = Penalty.ridge(X.shape[1], 1.0, penalty.l2[0, 0])
 
     def expand(self, theta: Floats) -> Floats:
         """The coefficients of the columns as given."""

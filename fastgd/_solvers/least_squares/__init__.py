@@ -11,10 +11,11 @@ from fastgd._data.design import Sparse
 from fastgd._data.one_hot import decoded
 from fastgd._data.rows import Added, Data, InMemory, Rows
 from fastgd._solvers import schur
+from fastgd._solvers.elastic_net import Mix
 from fastgd._solvers.least_squares.categorical import solve_with_levels
 from fastgd._solvers.least_squares.columns import Columns
 from fastgd._solvers.least_squares.iterative import solve_iteratively
-from fastgd._solvers.least_squares.solution import Solution
+from fastgd._solvers.least_squares.solution import Solution, refuse_other_count
 from fastgd._solvers.least_squares.tall import solve_tall
 from fastgd._solvers.least_squares.wide import solve_wide
 from fastgd._statistics.moments import Moments, column_moments, joint_moments, target_moments
@@ -29,14 +30,20 @@ _SMALL = 1e6  # rows times columns squared, up to which a QR takes no longer tha
 
 
 def solve(
-    data: Data, alphas: Floats, precision: Floats, *, fit_intercept: bool, max_iter: int | None
+    data: Data,
+    alphas: Floats,
+    precision: Floats,
+    *,
+    fit_intercept: bool,
+    max_iter: int | None,
+    mix: Mix,
 ) -> Solution:
-    """Minimise the weighted squared error plus alpha times the squared weights, for each target.
+    """Minimise the weighted squared error plus alpha times the ridge penalty, for each target.
 
     alphas has one value for all targets, or one for each.
     """
     with np.errstate(all="ignore"):  # the results are checked
-        return _Methods(data, alphas, precision, fit_intercept, max_iter).first()
+        return _Methods(data, alphas, precision, fit_intercept, max_iter, mix).first()
 
 
 class _Surveyed(NamedTuple):
@@ -59,6 +66,7 @@ class _Methods:
     precision: Floats
     fit_intercept: bool
     max_iter: int | None
+    mix: Mix
 
     def first(self) -> Solution:
         return next(filter(None, self._each()))
@@ -96,18 +104,16 @@ class _Methods:
         assert moments.products is not None
         columns = self._columns(*moments.split(n))
         if expects_dependence:  # as among levels, which the QR would make dense
-            yield solve_tall(data, columns, moments.products.copy(), alphas, may_decline=True)
+            yield solve_tall(data, columns, moments.products, alphas, may_decline=True)
             yield self._if_converged(solve_with_levels(data, columns, alphas, None, n + 1))
         yield solve_tall(data, columns, moments.products, alphas, may_decline=False)
 
     def _columns(self, X: Moments, y: Moments) -> Columns:
-        if len(self.alphas) not in (1, len(y.origin)):
-            raise ValueError(
-                f"alpha has {len(self.alphas)} values, but y has {len(y.origin)} targets."
-            )
+        refuse_other_count(self.alphas, len(y.origin))
         if not self.alphas.all():
             X.refuse_underflow()
-        return Columns(X, y, self.fit_intercept, self.precision)
+        factors = self.mix._replace(l1_ratio=0.0).net(X).l2[1:]
+        return Columns(X, y, self.fit_intercept, self.precision).penalised(factors)
 
     def _if_converged(self, solution: Solution | None) -> Solution | None:
         return solution if solution and (solution.converged or self.max_iter) else None
@@ -127,5 +133,8 @@ class _Methods:
             return None
         X, order = found
         data = InMemory(rows._replace(X=X), X.shape, X.level_counts)
-        solution = dataclasses.replace(self, data=data, precision=self.precision[order]).first()
+        mix = self.mix.on(order)
+        solution = dataclasses.replace(
+            self, data=data, precision=self.precision[order], mix=mix
+        ).first()
         return solution._replace(coef=solution.coef[np.argsort(order)])

@@ -20,10 +20,14 @@ _DECADES = 2  # in a band; the SVD then keeps 13 digits of its smallest column
 
 
 class WideMatrix:
-    """The centred, weighted X, without the rows of no weight, a slab of columns at a time."""
+    """The centred, weighted X, without the rows of no weight, a slab of columns at a time.
 
-    def __init__(self, rows: Rows, columns: Columns) -> None:
-        self.X, self.columns = rows.X.by_column(), columns
+    The columns are scaled so that alpha falls on all alike.
+    """
+
+    def __init__(self, rows: Rows, columns: Columns, alpha: float) -> None:
+        self.X, self.columns, self.scales = rows.X.by_column(), columns, columns.scales(alpha)
+        self.multipliers = self.scales * columns.live
         self.has_weights = rows.weights is not None
         weights = np.ones(len(rows.y)) if rows.weights is None else rows.weights
         self.kept = np.flatnonzero(weights)
@@ -31,7 +35,8 @@ class WideMatrix:
 
     def block(self, chosen: Index) -> Floats:
         block = self.X.block(columns=chosen) - self.columns.centre[chosen]
-        block[:, ~self.columns.live[chosen]] = 0.0
+        if (self.multipliers[chosen] != 1.0).any():
+            block *= self.multipliers[chosen]
         return block[self.kept] * self.roots[:, None] if self.has_weights else block
 
     def blocks(self, chosen: Array | None = None) -> Iterator[tuple[Index, Floats]]:
@@ -39,6 +44,13 @@ class WideMatrix:
         for span in spans_of(n if chosen is None else len(chosen), min(m, 512)):
             some = span if chosen is None else chosen[span]
             yield some, self.block(some)
+
+    def noise(self, alpha: float) -> Floats:
+        return self.columns.noise(alpha) * self.multipliers
+
+    def coefficients(self, duals: Floats) -> Floats:
+        """Those of the columns of X, for the weights Xᵀ duals of the scaled ones."""
+        return np.vstack([block.T @ duals for _, block in self.blocks()]) * self.scales[:, None]
 
     def gram(self) -> Floats:
         gram = np.zeros((len(self.kept),) * 2, order="F")
@@ -64,7 +76,7 @@ class _Band:
             return
         blocks = ((block.T, np.zeros((block.shape[1], 0))) for _, block in matrix.blocks(chosen))
         _, values, left = linalg.svd(RFactor.of(blocks, m, 0).of_columns, check_finite=False)
-        is_real = values > np.linalg.norm(matrix.columns.noise(np.inf)[chosen])
+        is_real = values > np.linalg.norm(matrix.noise(np.inf)[chosen])
         self.to_rotation = left[is_real].T / values[is_real]
         reduced, overlaps = np.zeros_like(self.to_rotation), np.zeros((is_real.sum(),) * 2)
         for _, block in matrix.blocks(chosen):
@@ -75,7 +87,7 @@ class _Band:
         self.reduced = reduced @ self.correction
 
     def noise(self, alpha: float) -> Floats:
-        noise = self.matrix.columns.noise(alpha)[self.chosen]
+        noise = self.matrix.noise(alpha)[self.chosen]
         if self.to_rotation is None:
             return noise
         # The largest singular value of a random matrix whose columns have these norms.
@@ -94,23 +106,27 @@ class Reduced:
     def __init__(self, matrix: WideMatrix) -> None:
         live = np.flatnonzero(matrix.columns.live)
         norms, sizes = matrix.columns.norms[live], matrix.columns.sizes[live]
-        keys = np.log10([norms.max(initial=0.0) / norms, np.maximum(sizes / norms, 1.0)])
+        scaled = norms * matrix.scales[live]
+        keys = np.log10([scaled.max(initial=0.0) / scaled, np.maximum(sizes / norms, 1.0)])
         distinct, numbers = np.unique(keys // _DECADES, axis=1, return_inverse=True)
         self.bands = [_Band(matrix, live[numbers.ravel() == i]) for i in range(distinct.shape[1])]
         self.columns = np.hstack([matrix.block(live[:0]), *(band.reduced for band in self.bands)])
-        self.n_columns, self.coarsest = matrix.X.shape[1], matrix.columns.coarsest
+        self.scales, self.coarsest = matrix.scales, matrix.columns.coarsest
 
     def expand(self, weights: Floats) -> Floats:
         """The coefficients of X, from those of the reduced columns."""
-        coef = np.zeros((self.n_columns, weights.shape[1]))
+        coef = np.zeros((len(self.scales), weights.shape[1]))
         for band in self.bands:
             own, weights = np.split(weights, [band.reduced.shape[1]])
             coef[band.chosen] = band.expand(own)
-        return coef
+        return coef * self.scales[:, None]
+
+    def noise(self, alpha: float) -> Floats:
+        return np.concatenate([[], *(band.noise(alpha) for band in self.bands)])
 
     def solve(self, alpha: float, targets: Floats) -> tuple[Floats, int]:
         if not self.columns.size:
             return self.expand(targets[:0]), 0
-        noise = np.concatenate([band.noise(alpha) for band in self.bands])
+        noise = self.noise(alpha)
         weights, rank = minimum_norm(self.columns, targets, alpha, noise, self.coarsest(alpha))
         return self.expand(weights), rank

@@ -45,13 +45,15 @@ class _System:
         self.panel = panel.copy() if panel.shape[1] == len(panel) else panel  # see schur.inverse
         columns, data = solver.columns, solver.data
         self.free = np.append(columns.fit_intercept, columns.live)[:, None]
-        self.l2 = np.append(0.0, np.full(len(columns.live), alpha))[:, None]
+        self.l2 = np.append(0.0, alpha * columns.factors)[:, None]
         of_intercept = columns.moments.weight**0.5 * columns.summing_noise
-        noise = np.hypot(columns.noise(alpha), columns.summing_noise * alpha**0.5)
+        noise = np.hypot(columns.noise(alpha), columns.summing_noise * self.l2[1:, 0] ** 0.5)
         self.noise = np.append(of_intercept, noise)[:, None]
         nested = schwarz.nested_directions(data, panel.shape[1], self.free)
-        # Columns that span it, as far as it is known. A ridge solution has no part in it either.
-        self.null = [nested[1:]]
+        # Columns that span it, as far as it is known. Under one penalty for all levels, a ridge
+        # solution has no part in it either.
+        is_even = alpha <= TINY or len(set(self.l2[nested.indices, 0])) < 2
+        self.null = [nested[1:]] if is_even else []
         is_felt = alpha > LEAST_PIVOT * columns.moments.weight / len(self.free)
         self.of_nesting = schwarz.of_nesting(nested, self.l2 * is_felt)
         self.of_panel = schwarz.of_panel(panel, data.level_counts, self.free, self._solver_of)

@@ -38,7 +38,7 @@ class ConjugateGradients:
         theta = self.centring.uncentred(np.append(0.0, coef)[:, None])
         sums = self.data.total(_sums, theta, target, self.columns.y_centre).value
         gradient = self.centring.centred_gradient(sums[:-1, None])[1:, 0]
-        return sums[-1], (gradient + alpha * coef) * self.columns.live
+        return sums[-1], (gradient + alpha * self.columns.factors * coef) * self.columns.live
 
     def improve(
         self,

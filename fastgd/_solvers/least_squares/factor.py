@@ -32,7 +32,7 @@ class Cholesky(NamedTuple):
         return solution / self.norms[:, None]
 
 
-def cholesky(gram: Floats, alpha: float, noise: Floats) -> Cholesky | None:
+def cholesky(gram: Floats, alpha: Floats | float, noise: Floats) -> Cholesky | None:
     """Factor gram + alpha I, or return None unless its condition vouches for the solution.
 
     Refinement must be able to repair it, and no direction may be mere noise of the columns.
@@ -52,15 +52,15 @@ def cholesky(gram: Floats, alpha: float, noise: Floats) -> Cholesky | None:
 
 
 def minimum_norm(
-    matrix: Floats, right: Floats, alpha: float, noise: Floats, precision: float
+    matrix: Floats, right: Floats, alpha: Floats | float, noise: Floats, precision: float
 ) -> tuple[Floats, int]:
-    """A minimiser of |matrix @ x - right|² + alpha |x|², and the problem's rank.
+    """A minimiser of |matrix @ x - right|² + alpha @ x², and the problem's rank.
 
     noise has the norms of the columns' rounding, and precision is that of their coarsest dtype. The
     fit comes first: the minimiser has the least norm, unless moving there would harm the fit.
     """
     n = matrix.shape[1]
-    if alpha or len(matrix) < n:
+    if np.any(alpha) or len(matrix) < n:
         matrix = np.vstack([matrix, alpha**0.5 * np.eye(n)])
         right = np.vstack([right, np.zeros((n, right.shape[1]))])
     # In units of each column's noise, rounding gives singular values under 1; so may the SVD's own.

@@ -38,3 +38,8 @@ def by_alpha(alphas: Floats) -> Iterator[tuple[float, slice | Array]]:
 def roots_of_eigenvalues(gram: Floats, count: int) -> Floats:
     roots: Floats = np.sqrt(linalg.eigvalsh(gram, check_finite=False)[::-1][:count].clip(0))
     return roots
+
+
+def refuse_other_count(alphas: Floats, n_targets: int) -> None:
+    if len(alphas) not in (1, n_targets):
+        raise ValueError(f"alpha has {len(alphas)} values, but y has {n_targets} targets.")

@@ -22,19 +22,17 @@ from fastgd._types import Array, Floats
 def solve_tall(
     data: Data, columns: Columns, products: Floats, alphas: Floats, *, may_decline: bool
 ) -> Solution | None:
-    """products are the centred ones of [X, y] with X, and are overwritten.
+    """products are the centred ones of [X, y] with X.
 
     The result is None if that is allowed and the QR would be needed.
     """
     n, live = data.shape[1], np.flatnonzero(columns.live)
-    if not columns.fit_intercept:
-        products += np.outer(columns.means * columns.moments.weight, columns.means[:n])
-    gram = products[:n] if len(live) == n else products[np.ix_(live, live)]
-    right = products[n:].T[live]
+    gram, right = columns.normal_equations(products)
+    factors = columns.factors[live]
 
     @functools.lru_cache(1)  # a factor for each target's alpha would take too much memory
     def factor_at(alpha: float) -> Cholesky | None:
-        return cholesky(gram, alpha, columns.noise(alpha)[live])
+        return cholesky(gram, alpha * factors, columns.noise(alpha)[live])
 
     coef, found = np.zeros((n, right.shape[1])), np.zeros_like(right)
     upper, rank, n_refinements = None, 0, 0
@@ -52,7 +50,7 @@ def solve_tall(
         # The first row and column are the intercept's.
         root, projected = upper.of_columns[1:, 1 + live], upper.of_targets[1:, targets]
         noise, precision = columns.noise(alpha)[live], columns.coarsest(alpha)
-        found[:, targets], rank = minimum_norm(root, projected, alpha, noise, precision)
+        found[:, targets], rank = minimum_norm(root, projected, alpha * factors, noise, precision)
         find_spectrum = functools.partial(linalg.svdvals, root)
 
     coef[live] = found

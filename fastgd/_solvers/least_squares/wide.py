@@ -39,13 +39,13 @@ def _solve_dual(
             coef[some] += block.T @ step
             residual -= block @ coef[some]
         if (np.linalg.norm(residual, axis=0) <= goal).all():
-            return coef
+            return coef * matrix.scales[:, None]
     return None
 
 
 def solve_wide(data: Data, columns: Columns, alphas: Floats) -> Solution:
     rows = data.in_memory
-    matrix = WideMatrix(rows, columns)
+    matrix = WideMatrix(rows, columns, alphas.max())
     targets = (rows.y[matrix.kept] - columns.y_centre) * matrix.roots[:, None]
     gram = filled = matrix.gram()
     unit = matrix.roots / np.linalg.norm(matrix.roots)
@@ -53,7 +53,7 @@ def solve_wide(data: Data, columns: Columns, alphas: Floats) -> Solution:
         filled = gram + np.outer(unit * gram.diagonal().mean(), unit)
     coef, reduced = np.empty((rows.X.shape[1], targets.shape[1])), None
     for alpha, chosen in by_alpha(alphas):
-        row_noise = unit * np.linalg.norm(columns.noise(alpha) * columns.live)
+        row_noise = unit * np.linalg.norm(matrix.noise(alpha))
         factor = cholesky(filled, alpha, row_noise)
         if factor and (found := _solve_dual(matrix, factor, alpha, targets[:, chosen])) is not None:
             coef[:, chosen] = found
