@@ -18,10 +18,22 @@ from fastgd.logistic import (
 from fastgd.regressor import Regressor
 
 if TYPE_CHECKING:
-    from fastgd.linear_model import LinearRegression, LogisticRegression, Ridge
+    from fastgd.linear_model import (
+        ElasticNet,
+        ElasticNetCV,
+        Lasso,
+        LassoCV,
+        LinearRegression,
+        LogisticRegression,
+        LogisticRegressionCV,
+        PenaltyPath,
+        Ridge,
+        RidgeCV,
+        fit_path,
+    )
 else:
 
-    def __getattr__(name: str) -> type:
+    def __getattr__(name: str) -> object:
         # The estimators import scikit-learn, which takes about a second.
         if name not in __all__:
             raise AttributeError(f"module 'fastgd' has no attribute {name!r}")
@@ -37,10 +49,18 @@ __version__ = "0.2.0"
 
 __all__ = [
     "DivergenceError",
+    "ElasticNet",
+    "ElasticNetCV",
+    "Lasso",
+    "LassoCV",
     "LinearRegression",
     "LogisticRegression",
+    "LogisticRegressionCV",
+    "PenaltyPath",
     "Regressor",
     "Ridge",
+    "RidgeCV",
+    "fit_path",
     "get_num_threads",
     "gradient_desc",
     "lr_cost",

@@ -1,6 +1,7 @@
 import importlib
 import sys
 
+import matplotlib
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
@@ -8,6 +9,7 @@ from hypothesis import HealthCheck, settings
 import fastgd
 from fastgd._kernels import supported_paths
 
+matplotlib.use("agg")
 settings.register_profile(
     "seeded",
     derandomize=True,

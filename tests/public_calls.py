@@ -17,6 +17,8 @@ MODELS = {
     "LogisticRegression": fastgd.LogisticRegression,
     "Ridge": fastgd.Ridge,
     "LinearRegression": fastgd.LinearRegression,
+    "Lasso": lambda: fastgd.Lasso(0.01),
+    "L1 logistic": lambda: fastgd.LogisticRegression(l1_ratio=1, tol=1e-7),
 }
 
 

@@ -194,20 +194,31 @@ def test_bad_settings_of_the_functions(value, error):
         ("LogisticRegression", "max_iter", 2.5, ValueError),
         ("LogisticRegression", "C", 0, ValueError),
         ("LogisticRegression", "C", np.nan, ValueError),
-        ("LogisticRegression", "penalty", "l1", ValueError),
-        ("LogisticRegression", "l1_ratio", 0.5, ValueError),
+        ("LogisticRegression", "penalty", "l0", ValueError),
+        ("LogisticRegression", "l1_ratio", 1.5, ValueError),
         ("LogisticRegression", "multi_class", "all", ValueError),
         ("LogisticRegression", "class_weight", "equal", ValueError),
         ("LogisticRegression", "class_weight", {"cat": 2}, ValueError),
         ("LogisticRegression", "class_weight", {0: -1}, ValueError),
         ("Ridge", "alpha", [1, 2], ValueError),
-        ("LinearRegression", "positive", True, ValueError),
+        ("LinearRegression", "positive", "yes", ValueError),
+        ("Lasso", "alpha", -1.0, ValueError),
+        ("Lasso", "max_iter", 0, ValueError),
+        ("Lasso", "penalty_factor", [1, 1], ValueError),
+        ("Lasso", "penalty_factor", [1, -1, 1], ValueError),
+        ("Ridge", "penalty_factor", {"age": 0}, ValueError),
+        ("Ridge", "standardize", "yes", ValueError),
+        ("LassoCV", "alphas", 0, ValueError),
+        ("LassoCV", "alphas", [1.0, np.nan], ValueError),
+        ("RidgeCV", "alphas", [0.0, 1.0], ValueError),
+        ("RidgeCV", "scoring", ["r2"], TypeError),
+        ("LogisticRegressionCV", "Cs", [0.0], ValueError),
         ("LinearRegression", "fit_intercept", "no", ValueError),
     ],
 )
 def test_bad_settings_of_the_models(model, name, value, error):
     with pytest.raises(error, match=f"^{name}"):
-        MODELS[model]().set_params(**{name: value}).fit(X, Y)
+        getattr(fastgd, model)().set_params(**{name: value}).fit(X, Y)
 
 
 @pytest.mark.parametrize("model", ["LogisticRegression", "Ridge", "LinearRegression"])

@@ -8,7 +8,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from public_calls import CALLS, THETA, WITH_THETA, WITH_Y, X, Y
+from public_calls import CALLS, MODELS, THETA, WITH_THETA, WITH_Y, X, Y
 
 import fastgd
 from fastgd._input import frames
@@ -87,7 +87,7 @@ def test_forms_of_X(form, clean):
 
 def test_categories_that_are_numbers_stay_so_for_the_drop_in_and_a_model_of_numbers(clean):
     values = frame(X).astype({"a": "category"})
-    for name in CALLS.keys() - {"LogisticRegression.fit", "Ridge.fit", "LinearRegression.fit"}:
+    for name in CALLS.keys() - {f"{model}.fit" for model in MODELS if model != "Regressor"}:
         assert_same(CALLS[name](values, Y), clean[name], name)
 
 

@@ -17,18 +17,26 @@ from sklearn.utils import estimator_checks
 import fastgd
 
 NAMES = ["LogisticRegression", "Ridge", "LinearRegression"]
+ALL_NAMES = [*NAMES, "Lasso", "ElasticNet", "LassoCV", "ElasticNetCV", "RidgeCV"]
+ALL_NAMES += ["LogisticRegressionCV"]
+VARIANTS = [
+    fastgd.LogisticRegression(multi_class="ovr"),
+    fastgd.LogisticRegression(l1_ratio=0.9, standardize=True),
+    fastgd.Lasso(positive=True, standardize=True),
+    fastgd.RidgeCV(cv=3),
+]
 
 
 @estimator_checks.parametrize_with_checks(
-    [fastgd.LogisticRegression(multi_class="ovr"), *(getattr(fastgd, name)() for name in NAMES)]
+    [*VARIANTS, *(getattr(fastgd, name)() for name in ALL_NAMES)]
 )
 def test_estimator_checks(estimator, check):
-    if "sample_weight_equivalence" in check.func.__name__:
+    if "sample_weight_equivalence" in check.func.__name__ and hasattr(estimator, "tol"):
         estimator.set_params(tol=1e-10)
     check(estimator)
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", ALL_NAMES)
 def test_feature_names(name):
     estimator_checks.check_dataframe_column_names_consistency(name, getattr(fastgd, name)())
 

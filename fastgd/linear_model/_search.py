@@ -1,0 +1,157 @@
+"""The one mechanism of cross-validation: a path for each fold, judged on its held-out rows."""
+
+import numbers
+from collections.abc import Callable
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.callback import CallbackSupportMixin
+from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
+
+from fastgd._data.rows import is_dask
+from fastgd._errors import not_fitted_error
+from fastgd._input import arrays
+from fastgd._input.order import check_index_order
+from fastgd._statistics.folds import Fold
+from fastgd._types import Array, Floats, UserData
+from fastgd.linear_model import _plots
+from fastgd.linear_model._base import LinearModel
+from fastgd.linear_model._reporting import Reporter
+from fastgd.linear_model._scoring import Scoring
+from fastgd.linear_model._task import Penalised, Supervised, warn_unless_converged
+
+_FOLDS = 5
+
+
+class Given(NamedTuple):
+    """The arguments of fit."""
+
+    X: UserData
+    y: UserData
+    sample_weight: UserData
+    groups: UserData
+
+
+class Searched(NamedTuple):
+    alphas: Floats  # settings x alphas
+    scores: Floats  # settings x alphas x folds; the greater, the better
+    n_iter: Array  # likewise
+    scoring: Any
+    reporter: Reporter  # to finish, once the model is fitted
+
+    def best(self) -> tuple[int, int]:
+        """The setting and the alpha of the best mean."""
+        if not (counts := self._counted()).any():
+            raise ValueError("No fold has a score: their held-out rows have no weight, or too few.")
+        setting, alpha = divmod(
+            np.nanargmax(self.scores[..., counts].mean(axis=2)), self.alphas.shape[1]
+        )
+        return int(setting), int(alpha)
+
+    def curves(self, strengths: Floats, l1_ratios: Floats, loss_name: str) -> dict[str, Any]:
+        """The attributes from which plot draws. A score is shown as it is, and a loss as a loss."""
+        scores = self.scores[..., self._counted()] * (-1.0 if self.scoring is None else 1.0)
+        errors = scores.std(axis=2) / max(scores.shape[2] - 1, 1) ** 0.5
+        labels = [f"l1_ratio={ratio:g}" * (len(l1_ratios) > 1) for ratio in l1_ratios]
+        curves = list(zip(strengths, scores.mean(axis=2), errors, labels, strict=True))
+        return {"_curves": curves, "_measure": measure_of(self.scoring, loss_name)}
+
+    def _counted(self) -> Array:
+        """The folds that have a score."""
+        return np.asarray(~np.isnan(self.scores).all(axis=(0, 1)))
+
+
+def measure_of(scoring: Any, loss_name: str) -> str:
+    return loss_name if scoring is None else scoring if isinstance(scoring, str) else "score"
+
+
+class CrossValidated(CallbackSupportMixin, LinearModel):  # type: ignore[misc]
+    """It passes the parameters that they share to a plain estimator, and takes on its best fit."""
+
+    _plain: ClassVar[type[Penalised]]
+    _loss_name: ClassVar[str] = "mean squared error"
+    cv: Any
+    _measure: str
+    _curves: list[tuple[Floats, Floats, Floats, str]]
+
+    def _plain_model(self, **overrides: Any) -> Any:
+        names = self._plain._get_param_names()
+        shared = {
+            name: value for name, value in self.get_params(deep=False).items() if name in names
+        }
+        return self._plain(**shared | overrides)
+
+    def _folds(self, rows: Supervised, given: Given) -> list[Fold]:
+        n_rows, cv, groups = rows.data.shape[0], self.cv, given.groups
+        if groups is not None:
+            check_index_order(given.X, groups=groups)
+            groups = arrays.as_array(groups.compute() if is_dask(groups) else groups, "groups")
+            groups = arrays.one_per_row(groups, n_rows, "groups")
+        is_count = cv is None or isinstance(cv, numbers.Integral)
+        if is_count and groups is not None:
+            cv = (StratifiedGroupKFold if is_classifier(self) else GroupKFold)(
+                _FOLDS if cv is None else cv
+            )
+        y = rows.y() if is_count else rows.as_given(rows.y())  # numbers are sorted sooner than text
+        if cv is None and is_classifier(self):  # so that the least of tables can be fitted
+            cv = int(np.clip(np.bincount(y).max(), 2, _FOLDS))
+        X = np.empty((n_rows, 0)) if is_count or is_dask(given.X) else given.X
+        splits = check_cv(cv, y, classifier=is_classifier(self)).split(X, y, groups)
+        if not (folds := [_as_fold(train, test, n_rows) for train, test in splits]):
+            raise ValueError(f"cv={self.cv!r} gave no folds. A generator serves only one fit.")
+        return folds
+
+    def _search(
+        self,
+        rows: Supervised,
+        given: Given,
+        models: list[Any],
+        wanted: int | Floats,
+        scoring: Any,
+        eps: float = 0.0,
+        keep: Callable[[Floats], None] = lambda _: None,
+    ) -> Searched:
+        """Each model is a setting. keep sees its thetas in each fold, fold after fold."""
+        folds, judge = self._folds(rows, given), Scoring(scoring, rows, given.X)
+        mixes, stopping = [model._mix(rows.training) for model in models], models[0]._stopping()
+        count = wanted if isinstance(wanted, int) else len(wanted)
+        parts = rows.split(folds, max(mixes, key=lambda mix: mix.l1_ratio), count)
+        bundles = (rows.bundle(mix, count) for mix in mixes)
+        alphas = np.array(
+            [b.grid(wanted, eps) if isinstance(wanted, int) else wanted for b in bundles]
+        )
+        scores = np.empty((*alphas.shape, len(folds)))
+        n_iter, has_converged = np.zeros(scores.shape, np.int32), np.ones(alphas.shape, bool)
+        progress = Reporter(self, *given[:3], len(folds) * len(models))
+        for index, (fold, part) in enumerate(zip(folds, parts, strict=True)):
+            for setting, (model, mix) in enumerate(zip(models, mixes, strict=True)):
+                end_step = progress.begin("fold")
+                fits = part.bundle(mix, count).follow(alphas[setting], None, **stopping)
+                scores[setting, :, index] = judge.of(model, index, fold, fits.thetas)
+                n_iter[setting, :, index] = fits.n_iter.max(axis=1, initial=0)
+                has_converged[setting] &= fits.has_converged
+                keep(fits.thetas)
+                if progress.verbose:
+                    print(f"Fold {index + 1} of {len(folds)}, l1_ratio={mix.l1_ratio:g}")
+                end_step()
+        warn_unless_converged(has_converged.ravel(), alphas.ravel(), stopping["max_iter"])
+        return Searched(alphas, scores, n_iter, scoring, progress)
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the mean held-out error and its standard error; return the matplotlib axes."""
+        if not hasattr(self, "_curves"):
+            raise not_fitted_error(self)
+        name = "C" if hasattr(self, "C_") else "alpha"
+        curves = list(map(_plots.Curve._make, self._curves))
+        return _plots.draw_curves(
+            ax, curves, getattr(self, f"{name}_"), name, f"held-out {self._measure}"
+        )
+
+
+def _as_fold(train: Array, test: Array, n_rows: int) -> Fold:
+    numbers, is_held_out = np.arange(n_rows), np.zeros(n_rows, bool)
+    counts, is_held_out[test] = np.bincount(numbers[train], minlength=n_rows), True
+    if not counts.any():
+        raise ValueError("cv gave a fold without training rows.")
+    return Fold(counts.astype(np.min_scalar_type(counts.max())), is_held_out)
