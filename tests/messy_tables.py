@@ -184,3 +184,21 @@ def logistic_frame(seed):
 def least_squares_frame(seed):
     shapes = [(100, 3, 0.1), (400, 3, 0.3), (2000, 8, 0.6)]
     return with_levels(table(seed, shapes, amounts, [1e4, 1, 1, 1e-4, 1e-12, 0, 0, 0, 0]), seed)
+
+
+class Net(NamedTuple):
+    l1_ratio: float
+    share: float  # of the alpha at which ordinary columns begin to enter
+    factors: np.ndarray
+    standardize: bool
+    positive: bool
+
+
+def net_for(table, seed):
+    """An elastic net for the columns that the model is given."""
+    rng, n = np.random.default_rng([seed, 2]), table.form(table.X).shape[1]
+    factors = np.ones(n)
+    if rng.random() < 0.3:
+        factors[some_columns(table.X[:, :n], rng, 3)] = rng.choice([0, 0.1, 5], min(n, 3))
+    l1_ratio, share = pick(rng, 1, 1, 1, 0.5, 0.05, 0), pick(rng, 0.5, 0.1, 0.01, 1e-3, 1e-5)
+    return Net(l1_ratio, share, factors, rng.random() < 0.3, rng.random() < 0.2)
