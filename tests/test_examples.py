@@ -23,3 +23,10 @@ def test_regression(tmp_path):
     assert abs(float(descent[0]) - float(theirs[0])) < 0.01
     assert "largest stable" in text
     assert (tmp_path / "regression_cost.png").exists()
+
+
+def test_penalty(tmp_path):
+    text = run("penalty.py", tmp_path)
+    assert "keeps 10 of 30 columns" in text
+    assert "Test accuracy: 0.95" in text
+    assert (tmp_path / "penalty.png").exists()
