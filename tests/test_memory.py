@@ -60,6 +60,17 @@ def large(request):
     return over_64_megabytes(*request.param)
 
 
+@pytest.mark.parametrize(
+    "model",
+    [fastgd.LassoCV(), fastgd.RidgeCV(), fastgd.LogisticRegressionCV(Cs=2, l1_ratios=[1], cv=2)],
+    ids=str,
+)
+def test_a_search_copies_no_fold(model, large):
+    y = (large[:, 0] + np.arange(len(large)) % 3 > 1) * 1
+    model.fit(large[:1000], y[:1000])  # imports
+    assert peak_bytes(model.fit, large, y) < large.nbytes / 10 + 8 * y.nbytes
+
+
 @pytest.mark.parametrize("fit", FITS)
 def test_a_large_X_is_not_copied_and_no_m_by_k_array_is_made(fit, large):
     y = np.arange(len(large)) % 26

@@ -30,6 +30,8 @@ def threaded_fits(_=None):
         fastgd.Regressor(0.1, 1e-6, 0, True).fit(X, y + X[:, 0]).W,
         fastgd.LogisticRegression().fit(X, y).predict_proba(X)[::1000],
         fastgd.Ridge().fit(X, y).coef_,
+        fastgd.fit_path(fastgd.LogisticRegression(l1_ratio=1), X, y, [30, 20]).coefs,
+        fastgd.fit_path(fastgd.Lasso(), X.reshape(300, -1), y[:300], [0.05, 0.04]).coefs,
     ]
     return np.concatenate([np.ravel(result) for result in results])
 
@@ -152,6 +154,11 @@ def long_fit(name):
     if name == "sparse least squares":
         X = sparse.random_array((200_000, 200_000), density=3e-5, format="csr", rng=rng)
         return lambda: fastgd.LinearRegression().fit(X, np.arange(200_000.0) % 7)
+    if name in ("factor", "coordinate descent"):
+        X = rng.normal(size=(2500, 3000))
+        X = X if name == "factor" else sparse.random_array((50_000, 9000), density=2e-3, rng=rng)
+        model, y = fastgd.LogisticRegression(l1_ratio=1), np.arange(X.shape[0]) % 3
+        return lambda: fastgd.fit_path(model, X, y, 1000)
     X = rng.integers(0, 2, (100_000, 2500), np.uint8)
     y = np.arange(len(X)) % 200  # so that a single pass takes seconds
     return {
@@ -178,6 +185,8 @@ def long_fit(name):
         "LogisticRegression",
         "Ridge",
         "wide Ridge",
+        "factor",
+        "coordinate descent",
     ],
 )
 def test_ctrl_c_takes_under_a_fifth_of_a_second(name):

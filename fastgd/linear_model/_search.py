@@ -76,10 +76,7 @@ class CrossValidated(CallbackSupportMixin, LinearModel):  # type: ignore[misc]
     _curves: list[tuple[Floats, Floats, Floats, str]]
 
     def _plain_model(self, **overrides: Any) -> Any:
-        names = self._plain._get_param_names()
-        shared = {
-            name: value for name, value in self.get_params(deep=False).items() if name in names
-        }
+        shared = {name: vars(self)[name] for name in vars(self._plain()).keys() & vars(self).keys()}
         return self._plain(**shared | overrides)
 
     def _folds(self, rows: Supervised, given: Given) -> list[Fold]:

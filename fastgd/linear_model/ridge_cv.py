@@ -107,10 +107,10 @@ class RidgeCV(CrossValidated, MultiOutputMixin, LinearRegressor):  # type: ignor
             attributes = found.curves(found.alphas, np.zeros(1), self._loss_name)
             attributes["alpha_"] = float(alphas[best])
             attributes["best_score_"] = float(np.nanmean(found.scores[0, best]))
-        fitted = model.set_params(alpha=attributes["alpha_"])._fitted(rows)
-        del fitted["n_iter_"], fitted["solver_"]
+            attributes |= model.set_params(alpha=alphas[best])._fitted(rows)
+            del attributes["n_iter_"], attributes["solver_"]
         self.__dict__.pop("cv_results_", None)
-        self._store(fitted | attributes)
+        self._store(attributes)
         reporter.finish()
         return self
 
@@ -155,6 +155,9 @@ class RidgeCV(CrossValidated, MultiOutputMixin, LinearRegressor):  # type: ignor
         curves = [(alphas, *curve) for curve in zip(sign * scores.T, errors.T, labels, strict=True)]
         chosen = alphas[best], np.nanmax(scores, axis=0)
         alpha, score = chosen if len(best) > 1 else (float(values[0]) for values in chosen)
+        distinct, own = np.unique(alphas[best], return_inverse=True)
+        thetas = spectral.thetas(distinct)
+        attributes |= rows.attributes(thetas[own, :, np.arange(thetas.shape[2])].T)
         measure = measure_of(self.scoring, self._loss_name)
         return attributes | {
             "alpha_": alpha,

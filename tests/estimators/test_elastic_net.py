@@ -241,6 +241,24 @@ def test_a_free_column_that_separates_is_named(l1_ratio):
     model.fit(np.column_stack([X, 30.0 * y + X[:, 0]]), y)  # large scores, but an optimum
 
 
+@pytest.mark.parametrize("shape", [(40, 600), (300, 200)], ids=str)
+@pytest.mark.parametrize("largest", [1, 1e7])
+def test_a_logistic_ridge_path_of_many_coefficients(shape, largest):
+    X, y = drawn(*shape)
+    X, y = X * np.geomspace(1, largest, shape[1]), np.digitize(y, [-1, 1])
+    path = fit_path(LogisticRegression(), X, y, np.geomspace(100, 0.01, 5))
+    for alpha, coef, intercept in zip(path.alphas, path.coefs, path.intercepts, strict=True):
+        objective, single = (
+            Objective(X, y, 0, alpha),
+            LogisticRegression(alpha=alpha, tol=1e-6).fit(X, y),
+        )
+        ours, least = (
+            objective.at(objective.theta(*fit))[0]
+            for fit in [(coef, intercept), (single.coef_, single.intercept_)]
+        )
+        assert ours < least * (1 + 1e-6)
+
+
 def test_a_path_may_end_at_no_penalty():
     assert_allclose(fit_path(Lasso(), X, Y, [1, 0]).coefs[1], LinearRegression().fit(X, Y).coef_)
     path = fit_path(LogisticRegression(l1_ratio=1), X, Y > 140, [1, 0])

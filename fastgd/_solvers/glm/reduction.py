@@ -10,7 +10,7 @@ from fastgd._data.design import Dense
 from fastgd._data.rows import InMemory
 from fastgd._solvers.glm.penalty import Penalty
 from fastgd._solvers.glm.problem import Problem
-from fastgd._solvers.least_squares.bands import Reduced, WideMatrix
+from fastgd._solvers.least_squares.bands import Reduced, RowSpan, WideMatrix
 from fastgd._solvers.least_squares.columns import Columns
 from fastgd._statistics.moments import column_moments, target_moments
 from fastgd._statistics.survey import survey
@@ -25,7 +25,8 @@ class Reduction:
         moments = column_moments(plain), target_moments(plain)
         columns = Columns(*moments, problem.has_free_intercept, problem.precision)
         matrix = WideMatrix(plain, columns.penalised(penalty.l2[1:, 0]), 1.0)
-        self.reduced, self.centring = Reduced(matrix), Centring(columns.centre[:, None])
+        self.reduced = span if (span := RowSpan(matrix)).is_exact else Reduced(matrix)
+        self.centring = Centring(columns.centre[:, None])
         X = Dense(self.reduced.columns)
         rows = rows.take(matrix.kept)._replace(X=X)
         precision = np.full(X.shape[1], EPSILON)

@@ -14,8 +14,9 @@ from fastgd._solvers.least_squares.columns import Columns
 from fastgd._solvers.least_squares.factor import minimum_norm
 from fastgd._statistics.r_factor import RFactor
 from fastgd._statistics.sampling import spans_of
-from fastgd._types import Array, Floats
+from fastgd._types import TINY, Array, Floats
 
+_WORST_CONDITION = 1e3  # of X, at which X Xᵀ keeps ten digits
 _DECADES = 2  # in a band; the SVD then keeps 13 digits of its smallest column
 
 
@@ -100,6 +101,20 @@ class _Band:
             return weights
         blocks, weights = self.matrix.blocks(self.chosen), self.correction @ weights
         return np.vstack([(block.T @ self.to_rotation) @ weights for _, block in blocks])
+
+
+class RowSpan:
+    """As Reduced, from X Xᵀ alone, which is ten times as quick where its condition allows it."""
+
+    def __init__(self, matrix: WideMatrix) -> None:
+        values, vectors = linalg.eigh(matrix.gram(), check_finite=False)
+        rank = len(values) - matrix.columns.fit_intercept
+        roots, vectors = np.sqrt(values[-rank:].clip(TINY)), vectors[:, -rank:]
+        self.is_exact = roots[-1] < _WORST_CONDITION * roots[0]
+        self.matrix, self.columns, self.to_duals = matrix, vectors * roots, vectors / roots
+
+    def expand(self, weights: Floats) -> Floats:
+        return self.matrix.coefficients(self.to_duals @ weights)
 
 
 class Reduced:

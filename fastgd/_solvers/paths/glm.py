@@ -9,6 +9,7 @@ import numpy as np
 from fastgd._solvers.elastic_net import Net
 from fastgd._solvers.glm.penalty import Penalty
 from fastgd._solvers.glm.problem import Problem
+from fastgd._solvers.glm.reduction import Reduction
 from fastgd._solvers.glm.solve import Fit, solve
 from fastgd._solvers.glm.verdict import Status, Verdict
 from fastgd._solvers.paths.expansions import Expansions
@@ -23,30 +24,51 @@ from fastgd._statistics.information import Counted, largest_move
 from fastgd._statistics.loss import LossRows
 from fastgd._types import Floats
 
-_FEW_VALUES = 400_000  # in an X that stays in cache, where passes cost less than their Python
+_FEW_VALUES = 2_000_000  # in an X that stays in cache, where passes cost less than their Python
 _CHEAP_PASSES = 12  # that a Hessian may cost, if it is to beat the passes of a working set
 _SUSPECT_SCORE = 5.0  # separating columns give some row far more, at any useful tolerance
 _MOST_SMOOTH = 400  # unknowns under a ridge penalty; with more, L-BFGS is the quicker
 
 
+class _InRowSpan(PathSolver):
+    """A ridge path on few rows, whose coefficients lie in the span of those."""
+
+    def __init__(self, problem: Problem, net: Net) -> None:
+        self.problem, self.net = problem, net
+
+    def follow(self, path: Path) -> Iterator[None]:
+        reduction = Reduction(self.problem, Penalty(self.net.l2[:, None]))
+        small, l2 = reduction.problem, reduction.penalty.l2[:, 0]
+        inner = Path(path.pending, small.null_theta.shape, tol=path.tol, max_iter=path.max_iter)
+        solver = WorkingSet(small.rows, small.family.loss, Net(0 * l2, l2, False), small.free[:, 0])
+        yield from solver.follow(inner)
+        count, thetas = inner.n_done, reduction.expand(np.hstack(list(inner.thetas)))
+        path.thetas[:count] = np.hsplit(thetas, count)
+        path.costs[:count], path.gaps[:count] = inner.costs, inner.gaps
+        path.n_iter[:count], path.n_done = inner.n_iter, count
+
+
+def _proximal(problem: Problem, net: Net) -> PathSolver | None:
+    """The method for the penalised fits; None where L-BFGS is the quicker."""
+    rows, survey, loss = problem.rows, problem.survey, problem.family.loss
+    k, m = loss.n_outputs, survey.columns.n_rows
+    unknowns = k * len(problem.free)
+    hessian_work = max(math.comb(k, 2), 1) * survey.work.gram + unknowns**3
+    if not net.l1.any() and unknowns > _MOST_SMOOTH:
+        is_short = rows is not None and k * m <= _MOST_SMOOTH and 2 * k * m < unknowns
+        return _InRowSpan(problem, net) if is_short else None
+    if rows is None:
+        refuse_width_on_dask(unknowns)
+        return Expansions(problem, net)
+    if hessian_work <= _CHEAP_PASSES * survey.work.of_pass(k) and survey.n_stored > _FEW_VALUES:
+        return Expansions(problem, net)
+    return WorkingSet(rows, loss, net, problem.free[:, 0], room_beside(rows.X, unknowns))
+
+
 class GlmPath(PathSolver):
     def __init__(self, problem: Problem, net: Net) -> None:
-        self.problem, self.net, survey = problem, net, problem.survey
-        self.is_smooth, k = not net.l1.any(), problem.family.loss.n_outputs
-        self.unknowns = k * len(problem.free)
-        self.proximal: PathSolver | None = None
-        if self.is_smooth and self.unknowns > _MOST_SMOOTH:
-            return
-        hessian_work = max(math.comb(k, 2), 1) * survey.work.gram + self.unknowns**3
-        is_tall = hessian_work <= _CHEAP_PASSES * survey.work.of_pass(k)
-        if problem.rows is None:
-            refuse_width_on_dask(self.unknowns)
-        if problem.rows is None or (is_tall and survey.n_stored > _FEW_VALUES):
-            self.proximal = Expansions(problem, net)
-        else:
-            room = room_beside(problem.rows.X, self.unknowns)
-            loss, free = problem.family.loss, problem.free[:, 0]
-            self.proximal = WorkingSet(problem.rows, loss, net, free, room)
+        self.problem, self.net, self.is_smooth = problem, net, not net.l1.any()
+        self.proximal = _proximal(problem, net)
 
     def largest_alpha(self) -> float:
         assert self.proximal
@@ -63,7 +85,9 @@ class GlmPath(PathSolver):
         is_left = np.arange(len(path.alphas)) >= path.n_done
         for index in np.flatnonzero(is_left | (self.is_smooth & ~(path.gaps <= path.bound))):
             path.n_done, penalty = int(index), Penalty(path.alphas[index] * self.net.l2[:, None])
-            fit = solve(self.problem, penalty, path.latest, tol=path.tol, max_iter=path.max_iter)
+            fit = solve(
+                self.problem, penalty, path.forecast(), tol=path.tol, max_iter=path.max_iter
+            )
             path.thetas[index], path.costs[index], path.n_iter[index] = fit[:3]
             path.gaps[index] = 0.0 if fit.verdict.status is Status.CONVERGED else np.inf
             path.n_done += 1

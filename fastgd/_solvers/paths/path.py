@@ -6,7 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from fastgd._solvers.elastic_net import Net
-from fastgd._types import Array, Floats
+from fastgd._solvers.vectors import dot
+from fastgd._types import TINY, Array, Floats
 
 _LEAST_GAP = 1e-12  # relative; rounding leaves no less to prove
 _LEAST_AIM = 1e-20  # though a step may still gain digits
@@ -46,6 +47,15 @@ class Path:
     def latest(self) -> Floats | None:
         """The best start for the next fit."""
         return self.thetas[self.n_done - 1] if self.n_done else self.start
+
+    def forecast(self) -> Floats | None:
+        """A better one for a ridge path, whose changes from alpha to alpha fade steadily."""
+        if self.n_done < 3 or not self.pending.all():
+            return self.latest
+        earlier, last = np.diff(self.thetas[self.n_done - 3 : self.n_done], axis=0)
+        ratio = np.clip(dot(last, earlier) / (dot(earlier, earlier) + TINY), 0.0, 1.0)
+        theta: Floats = self.thetas[self.n_done - 1] + ratio * last
+        return theta
 
 
 class PathSolver(ABC):
