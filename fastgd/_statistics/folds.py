@@ -19,22 +19,28 @@ RowLosses = Callable[[Array, Floats], Floats]
 
 class Fold(NamedTuple):
     counts: Array  # how often each row is trained on
-    is_held_out: Array
+    held_out_counts: Array  # and how often it is scored
 
     def training(self, data: Data) -> Data:
         return data.beside(_reweighted, self.counts)
 
     def held_out(self, data: Data) -> Data:
-        return data.beside(_picked, self.is_held_out)
+        return data.beside(_picked, self.held_out_counts)
 
 
 def _reweighted(rows: Rows, counts: Array) -> Rows:
     return rows._replace(weights=counts * (1.0 if rows.weights is None else rows.weights))
 
 
-def _picked(rows: Rows, is_picked: Array) -> Rows:
-    picks = np.flatnonzero(is_picked)
-    is_run = len(picks) and picks[-1] - picks[0] < len(picks)
+def repeated(counts: Array) -> Array:
+    """The numbers of the rows, each so many times."""
+    picks = np.flatnonzero(counts)
+    return picks.repeat(counts[picks].astype(np.intp))
+
+
+def _picked(rows: Rows, counts: Array) -> Rows:
+    picks = repeated(counts)
+    is_run = len(picks) and picks[-1] - picks[0] + 1 == len(picks) and counts.max() == 1
     return rows.take(slice(picks[0], picks[-1] + 1) if is_run else picks)
 
 
@@ -58,8 +64,10 @@ class FoldMoments(NamedTuple):
     def of(cls, data: Data, folds: list[Fold]) -> "FoldMoments | None":
         """From one pass, if each row is held out once and trained on in all the other folds."""
         numbers = np.full(data.shape[0], -1, np.min_scalar_type(-len(folds)))
-        for number, (counts, is_held_out) in enumerate(folds):
-            if (counts != ~is_held_out).any() or (numbers[is_held_out] >= 0).any():
+        for number, (counts, held_out_counts) in enumerate(folds):
+            is_held_out = held_out_counts > 0
+            is_partition = (counts == ~is_held_out).all() and held_out_counts.max() == 1
+            if not is_partition or (numbers[is_held_out] >= 0).any():
                 return None
             numbers[is_held_out] = number
         if numbers.min() < 0 or len(folds) < 2:

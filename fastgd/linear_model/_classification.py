@@ -15,13 +15,15 @@ from fastgd._input.labels import as_labels, code_dtype, refuse_identifiers
 from fastgd._kernels import kernels
 from fastgd._solvers.elastic_net import Mix
 from fastgd._solvers.glm.problem import Intercept, Problem
+from fastgd._solvers.glm.solve import Fit
 from fastgd._solvers.paths.bundle import Bundle
-from fastgd._solvers.paths.glm import GlmPath
+from fastgd._solvers.paths.glm import GlmPath, separation_by_free_columns
 from fastgd._solvers.paths.path import PathSolver
 from fastgd._statistics.folds import Fold
 from fastgd._types import EPSILON, Array, Floats, UserData
 from fastgd.linear_model._base import LinearModel
 from fastgd.linear_model._classes import Census, Numbered, Plan, census, number_rows
+from fastgd.linear_model._reporting import warn_of
 from fastgd.linear_model._task import Supervised
 
 
@@ -87,6 +89,15 @@ class Classification(Supervised):
                 raise no_weight_error()
             part._plan(found)
             yield part
+
+    def warn_of_path(self, mix: Mix, theta: Floats) -> None:
+        if mix.factors.all():
+            return
+        net = mix.net(self.found.survey.columns)
+        for task, problem in zip(self.plan.tasks, self.problems(), strict=True):
+            if verdict := separation_by_free_columns(problem, net, theta[:, task.outputs]):
+                fit = Fit(theta, 0.0, 0, verdict)
+                warn_of(fit, "", self.training.encoding.name_of, is_penalised=True)
 
     def as_given(self, y: Array) -> Array:
         return self.found.classes.take(y)

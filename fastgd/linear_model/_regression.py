@@ -70,12 +70,12 @@ class Regression(Supervised):
             with contextlib.suppress(BadValueError):
                 self.of_folds = FoldMoments.of(self.data, folds)
         self.moments = self.of_folds and self.of_folds.whole
-        return (self._of_fold(index, fold) for index, fold in enumerate(folds))
+        each = self.of_folds.training if self.of_folds else [None] * len(folds)
+        return map(self.training_fold, folds, each)
 
-    def _of_fold(self, index: int, fold: Fold) -> Self:
+    def training_fold(self, fold: Fold, moments: Moments | None = None) -> Self:
         part = copy.copy(self)
-        part.data, part._squares = fold.training(self.data), None
-        part.moments = self.of_folds and self.of_folds.training[index]
+        part.data, part.moments, part._squares = fold.training(self.data), moments, None
         return part
 
     def held_out_loss(self, index: int, fold: Fold, thetas: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """Held-out scores: the model's own loss, one of scikit-learn's scorers, or any function."""
 
 import copy
+import inspect
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,8 @@ from sklearn.metrics import check_scoring, get_scorer
 from sklearn.utils import _safe_indexing  # public, despite its name
 
 from fastgd._data.rows import is_dask
-from fastgd._statistics.folds import Fold, gathered, joined
+from fastgd._errors import warn_caller
+from fastgd._statistics.folds import Fold, gathered, joined, repeated
 from fastgd._types import Array, Floats, UserData
 from fastgd.linear_model._task import Supervised
 
@@ -31,7 +33,7 @@ class Scoring:
                 "be handed the held-out rows of X."
             )
 
-    def of(self, model: Any, index: int, fold: Fold, thetas: Floats) -> Floats:
+    def of(self, model: Any, index: int, fold: Fold, alphas: Floats, thetas: Floats) -> Floats:
         """For each theta; the greater, the better."""
         if self.is_own_loss:
             return -self.rows.held_out_loss(index, fold, thetas)
@@ -39,12 +41,13 @@ class Scoring:
         if self.needs_X:
             y, weights, _ = joined(data.total(gathered))
             X = self.X.tocsr() if hasattr(self.X, "tocsr") else self.X
-            X = _safe_indexing(X, np.flatnonzero(fold.is_held_out))
-            models = (_with(model, self.rows.attributes(theta)) for theta in thetas)
+            X = _safe_indexing(X, repeated(fold.held_out_counts))
+            models = (
+                _with(model, self.rows.attributes(theta) | _strength(model, alpha))
+                for alpha, theta in zip(alphas, thetas, strict=True)
+            )
             return np.array([self._score(each, X, y, weights) for each in models])
-        step = max(
-            _MOST_GATHERED // max(np.count_nonzero(fold.is_held_out) * thetas.shape[2], 1), 1
-        )
+        step = max(_MOST_GATHERED // max(int(fold.held_out_counts.sum()) * thetas.shape[2], 1), 1)
         for first in range(0, len(thetas), step):
             y, weights, predicted = joined(data.total(gathered, thetas[first : first + step]))
             scores.append(self.of_scores(model, predicted, y, weights))
@@ -66,8 +69,23 @@ class Scoring:
         if not (len(y) if weights is None else weights.any()):
             return np.nan
         options = {} if weights is None else {"sample_weight": weights}
+        if options and not _takes_weights(self.scorer):
+            warn_caller(
+                f"{self.scorer!r} takes no sample_weight, so it counts all rows alike.", UserWarning
+            )
+            options = {}
         with config_context(enable_metadata_routing=False):  # the weights are ours to pass
             return float(self.scorer(model, X, self.rows.as_given(y), **options))
+
+
+def _strength(model: Any, alpha: float) -> dict[str, Any]:
+    return {"C": 1 / alpha} if hasattr(model, "C") else {"alpha": alpha}
+
+
+def _takes_weights(scorer: Any) -> bool:
+    function = scorer._score_func if isinstance(scorer, _OF_PREDICTIONS) else scorer
+    parameters = inspect.signature(function).parameters.values()
+    return any(p.name == "sample_weight" or p.kind is p.VAR_KEYWORD for p in parameters)
 
 
 def _with(model: Any, attributes: dict[str, Any]) -> Any:

@@ -43,7 +43,10 @@ class Searched(NamedTuple):
     def best(self) -> tuple[int, int]:
         """The setting and the alpha of the best mean."""
         if not (counts := self._counted()).any():
-            raise ValueError("No fold has a score: their held-out rows have no weight, or too few.")
+            raise ValueError(
+                "No fold has a score. Their held-out rows have no weight, or are too "
+                "few for the scoring: R² needs two, and 'neg_mean_squared_error' one."
+            )
         setting, alpha = divmod(
             np.nanargmax(self.scores[..., counts].mean(axis=2)), self.alphas.shape[1]
         )
@@ -69,6 +72,8 @@ def measure_of(scoring: Any, loss_name: str) -> str:
 class CrossValidated(CallbackSupportMixin, LinearModel):  # type: ignore[misc]
     """It passes the parameters that they share to a plain estimator, and takes on its best fit."""
 
+    # With metadata routing on, groups reach the splitter unasked, as they do in scikit-learn.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
     _plain: ClassVar[type[Penalised]]
     _loss_name: ClassVar[str] = "mean squared error"
     cv: Any
@@ -125,7 +130,9 @@ class CrossValidated(CallbackSupportMixin, LinearModel):  # type: ignore[misc]
             for setting, (model, mix) in enumerate(zip(models, mixes, strict=True)):
                 end_step = progress.begin("fold")
                 fits = part.bundle(mix, count).follow(alphas[setting], None, **stopping)
-                scores[setting, :, index] = judge.of(model, index, fold, fits.thetas)
+                scores[setting, :, index] = judge.of(
+                    model, index, fold, alphas[setting], fits.thetas
+                )
                 n_iter[setting, :, index] = fits.n_iter.max(axis=1, initial=0)
                 has_converged[setting] &= fits.has_converged
                 keep(fits.thetas)
@@ -147,8 +154,8 @@ class CrossValidated(CallbackSupportMixin, LinearModel):  # type: ignore[misc]
 
 
 def _as_fold(train: Array, test: Array, n_rows: int) -> Fold:
-    numbers, is_held_out = np.arange(n_rows), np.zeros(n_rows, bool)
-    counts, is_held_out[test] = np.bincount(numbers[train], minlength=n_rows), True
-    if not counts.any():
+    numbers = np.arange(n_rows)  # so that masks and negative indices work too
+    counts = [np.bincount(numbers[own], minlength=n_rows) for own in (train, test)]
+    if not counts[0].any():
         raise ValueError("cv gave a fold without training rows.")
-    return Fold(counts.astype(np.min_scalar_type(counts.max())), is_held_out)
+    return Fold(*(own.astype(np.min_scalar_type(own.max())) for own in counts))

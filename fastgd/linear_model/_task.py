@@ -34,6 +34,10 @@ class Supervised(ABC):
     def coefficients(self, thetas: Floats) -> tuple[Floats, Any]:
         """coef_ and intercept_ for a theta, or stacks of them for a stack."""
 
+    def warn_of_path(self, mix: Mix, theta: Floats) -> None:
+        """Of what holds at every alpha, as seen in the fit at one."""
+        return
+
     def as_given(self, y: Array) -> Array:
         """The user's y, from that of the rows."""
         return y
@@ -81,8 +85,9 @@ def warn_unless_converged(has_converged: Array, alphas: Floats, max_iter: int) -
     if has_converged.all():
         return
     missed = np.atleast_1d(alphas.reshape(len(alphas), -1)[~has_converged].max(axis=1))
-    where = f"alpha={missed.max():g}" + f" and {len(missed) - 1} smaller ones" * (len(missed) > 1)
+    where = f"alpha={missed.max():g}" + f" and {len(missed) - 1} weaker" * (len(missed) > 1)
     warn_unconverged(
-        f"The fit could not confirm the optimum at {where}. Raise max_iter (now {max_iter}) or "
+        f"The fit could not confirm the optimum at {where} (C is 1 / alpha). "
+        f"Raise max_iter (now {max_iter}) or "
         "tol, strengthen the penalty, or replace missing-value codes and other huge values."
     )

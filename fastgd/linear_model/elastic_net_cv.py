@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.callback import with_callbacks
 
 from fastgd._errors import warn_of_column_y
-from fastgd._input.parameters import as_amount, as_amounts, as_count_or_amounts
+from fastgd._input.parameters import as_amount, as_amounts, as_count_or_amounts, as_share
 from fastgd._types import UserData
 from fastgd.linear_model._regression import LinearRegressor
 from fastgd.linear_model._search import CrossValidated, Given
@@ -105,7 +105,7 @@ class ElasticNetCV(CrossValidated, LinearRegressor):
             as_count_or_amounts(self.alphas, "alphas"),
         )
         wanted = wanted if isinstance(wanted, int) else np.sort(wanted)[::-1]
-        eps = as_amount(self.eps, "eps", positive=True)
+        eps = as_share(as_amount(self.eps, "eps", positive=True), "eps")
         models = [self._plain_model(l1_ratio=float(ratio)) for ratio in l1_ratios]
         rows = models[0]._prepare(X, y, sample_weight, is_penalised=bool(np.any(wanted)))
         if not rows.is_flat:

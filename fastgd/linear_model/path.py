@@ -87,10 +87,11 @@ def fit_path(
     wanted, stopping = as_count_or_amounts(alphas, "alphas"), estimator._stopping()
     rows = estimator._prepare(X, y, sample_weight, is_penalised=bool(np.any(wanted)))
     count = wanted if isinstance(wanted, int) else len(wanted)
-    bundle = rows.bundle(estimator._mix(rows.training), count)
+    bundle = rows.bundle(mix := estimator._mix(rows.training), count)
     alphas = bundle.grid(wanted, EPS) if isinstance(wanted, int) else wanted
     fits = bundle.follow(alphas, None, is_loose=True, **stopping)
     warn_unless_converged(fits.has_converged, alphas, stopping["max_iter"])
+    rows.warn_of_path(mix, fits.thetas[-1])
     encoding = rows.training.encoding
     columns = encoding.n_features, encoding.labels, encoding.categories
     classes = rows.training.attributes.get("classes_")

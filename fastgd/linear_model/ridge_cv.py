@@ -7,7 +7,9 @@ from sklearn.base import MultiOutputMixin
 from sklearn.callback import with_callbacks
 
 from fastgd._input.parameters import as_amounts, require_one_of
-from fastgd._statistics.folds import gathered, joined
+from fastgd._solvers.elastic_net import Mix
+from fastgd._solvers.paths.spectral import LeftOut
+from fastgd._statistics.folds import Fold, gathered, joined
 from fastgd._types import Floats, UserData
 from fastgd.linear_model._regression import LinearRegressor, Regression
 from fastgd.linear_model._reporting import Reporter
@@ -15,6 +17,7 @@ from fastgd.linear_model._scoring import Scoring
 from fastgd.linear_model._search import CrossValidated, Given, measure_of
 from fastgd.linear_model.least_squares import Ridge
 
+_MOST_REFITS = 200
 _MOST_DECOMPOSED = 12_000  # rows or columns: some minutes, and several square matrices of 1 GB
 
 
@@ -129,6 +132,7 @@ class RidgeCV(CrossValidated, MultiOutputMixin, LinearRegressor):  # type: ignor
             left_out = spectral.left_out(
                 alphas, keeps=self.store_cv_results or not scoring.is_own_loss
             )
+        left_out = _with_refits(left_out, rows, mix, alphas)
         means = left_out.squares / moments.weight
         errors = np.sqrt(
             np.maximum(left_out.fourth_powers / moments.weight - means**2, 0.0) / (m - 1)
@@ -165,3 +169,28 @@ class RidgeCV(CrossValidated, MultiOutputMixin, LinearRegressor):  # type: ignor
             "_curves": curves,
             "_measure": measure,
         }
+
+
+def _with_refits(left_out: LeftOut, rows: Regression, mix: Mix, alphas: Floats) -> LeftOut:
+    """A row that alone determines a coefficient has no shortcut: fit the other rows."""
+    is_unknown = np.concatenate(left_out.is_unknown)
+    if (count := np.count_nonzero(is_unknown)) > _MOST_REFITS:
+        raise ValueError(
+            f"{count} rows each determine a coefficient alone, so each would need its own fit to "
+            f"be left out. Use alphas above {alphas.min():g}, penalise every column, or pass cv=5."
+        )
+    if count and left_out.pieces:
+        left_out = left_out._replace(pieces=[np.concatenate(left_out.pieces)])
+    for row in np.flatnonzero(is_unknown):
+        is_row = np.arange(len(is_unknown)) == row
+        fold = Fold(~is_row, is_row)
+        fits = (
+            rows.training_fold(fold)
+            .bundle(mix, len(alphas))
+            .follow(alphas, None, tol=0, max_iter=1)
+        )
+        y, weights, scores = joined(fold.held_out(rows.data).total(gathered, fits.thetas))
+        for errors in left_out.pieces:
+            errors[row] = scores[0] - y
+        left_out = left_out.merge(LeftOut.of(scores - y, weights, False, is_row[:0]))
+    return left_out

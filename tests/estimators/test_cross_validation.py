@@ -8,10 +8,11 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn import linear_model, metrics, model_selection
+from sklearn import config_context, linear_model, metrics, model_selection
 from sklearn.base import clone
 from sklearn.callback import ProgressBar
 from sklearn.datasets import load_diabetes, load_wine
+from sklearn.pipeline import make_pipeline
 
 from fastgd import (
     ElasticNet,
@@ -37,7 +38,7 @@ SPLITTERS = {
     "runs": model_selection.KFold(3),
     "shuffled": model_selection.KFold(3, shuffle=True, random_state=0),
     "in time": model_selection.TimeSeriesSplit(2),
-    "bootstrap": [(np.arange(300) ** 2 % 97, np.arange(100, 170))],
+    "bootstrap": [(np.arange(300) ** 2 % 97, np.arange(100, 170) // 3 * 3)],
 }
 
 
@@ -251,6 +252,35 @@ def test_ridge_is_scikit_learns(form, scoring, alpha_per_target, rng):
         assert_allclose(
             getattr(ours, name), getattr(theirs, name), rtol=1e-6, atol=1e-9, strict=True
         )
+
+
+@pytest.mark.parametrize("form", ["array", "Dask"])
+@pytest.mark.parametrize(("n_rows", "factor"), [(40, 0), (40, 1), (9, 0)])
+def test_leaving_out_a_row_that_has_a_column_to_itself(form, n_rows, factor):
+    rows, alphas, y = np.arange(n_rows), [1e-15 if n_rows > 9 else 0.1, 1.0], Y[:n_rows]
+    own, options = np.column_stack([X[:n_rows], rows == 3]), {"penalty_factor": {10: factor}}
+    model = RidgeCV(alphas, store_cv_results=True, **options).fit(FORMS[form](own), y)
+    each = [
+        model_selection.cross_val_predict(Ridge(a, **options), own, y, cv=n_rows) for a in alphas
+    ]
+    errors = (np.transpose(each) - y[:, None]) ** 2
+    assert_allclose(model.cv_results_, errors, rtol=1e-5)
+    assert model.best_score_ == pytest.approx(-errors.mean(axis=0).min())
+
+
+def test_a_function_sees_the_penalty_and_may_lack_weights():
+    model = LassoCV(alphas=[3.0, 0.1], scoring=lambda model, X, y: -model.alpha)
+    with pytest.warns(UserWarning, match="takes no sample_weight"):
+        assert model.fit(X, Y, np.ones(len(Y))).mse_path_[:, 0].tolist() == [3.0, 0.1]
+    model = LogisticRegressionCV(Cs=[1.0, 4.0, 2.0], scoring=lambda model, X, y: model.C)
+    assert model.fit(WINE, GRAPES).C_ == 4.0
+
+
+def test_groups_are_routed_unasked():
+    model, groups = LassoCV(cv=model_selection.GroupKFold(3)), np.arange(len(Y)) % 7
+    with config_context(enable_metadata_routing=True):
+        routed = make_pipeline(clone(model)).fit(X, Y, groups=groups)[0]
+    assert_array_equal(routed.mse_path_, model.fit(X, Y, groups=groups).mse_path_)
 
 
 def test_a_scorer_sees_left_out_predictions_in_the_units_of_y():

@@ -236,8 +236,9 @@ def test_the_limits_are_ridge_and_least_squares(form, model, same):
 def test_a_free_column_that_separates_is_named(l1_ratio):
     y, factors = Y > 140, [*[1] * 10, 0]
     model = LogisticRegression(l1_ratio=l1_ratio, penalty_factor=factors)
-    with pytest.warns(ConvergenceWarning, match="separated by column 10"):
-        model.fit(np.column_stack([X, y & (np.arange(len(y)) < 9)]), y)
+    for fit in (model.fit, lambda X, y: fit_path(model, X, y, 3)):
+        with pytest.warns(ConvergenceWarning, match="separated by column 10"):
+            fit(np.column_stack([X, y & (np.arange(len(y)) < 9)]), y)
     model.fit(np.column_stack([X, 30.0 * y + X[:, 0]]), y)  # large scores, but an optimum
 
 
@@ -257,6 +258,20 @@ def test_a_logistic_ridge_path_of_many_coefficients(shape, largest):
             for fit in [(coef, intercept), (single.coef_, single.intercept_)]
         )
         assert ours < least * (1 + 1e-6)
+
+
+@pytest.mark.parametrize("form", ["array", "Dask"])
+@pytest.mark.parametrize("seed", range(4))
+def test_levels_that_separate_three_classes_under_a_weak_penalty(form, seed):
+    """The L1 cost is flat along some directions, in which the loss goes on fading."""
+    rng = np.random.default_rng(seed)
+    places = rng.integers(0, 9, 600)
+    X, y = (
+        np.column_stack([np.eye(9)[places], rng.poisson(9, (600, 3))]),
+        np.digitize(places, [3, 7]),
+    )
+    model = LogisticRegression(1e4, l1_ratio=1).fit(FORMS[form](X), y)
+    assert gap(model, X, y, 1e-4, model.coef_, model.intercept_) < 1e-6
 
 
 def test_a_path_may_end_at_no_penalty():

@@ -56,10 +56,11 @@ cdef class ActiveSet(Model):
             for i in range(columns.count):
                 lines = columns.data + i * columns.stride + size + i
                 lines[0] += self.alpha * self.member(size + i).l2
-                # Along dependent columns the step is then long, and ends at a zero. The intercept
-                # comes first and needs no jitter, which would spoil its sum of exactly 0.
+                # Along dependent columns the step is then long, and ends at a zero. A free column
+                # gets no jitter, which would spoil the slope of exactly 0 that the gap needs.
                 least[i] = JITTER * lines[0] + 1e-290
-                lines[0] += least[i] if size + i else 0.0
+                if self.member(size + i).sign or self.member(size + i).l2:
+                    lines[0] += least[i]
             append_columns(&self.upper, columns, least)
         return True
 

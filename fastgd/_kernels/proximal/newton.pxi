@@ -7,6 +7,7 @@ cdef enum:
     MOST_IDLE = 5  # steps that lower neither the cost nor the gap
 
 cdef double COST_ROUNDING = 1e-14, FADING_IDLE = 0.05
+cdef double LEAST_GAP = 5e-13  # of the penalty, whose part is of first order in the rounding
 cdef double EXACT_FIT = 1e-20  # a cost under this share of that at 0 has no digits of its own
 
 
@@ -161,9 +162,11 @@ cdef class ProximalNewton(Optimality):
         cdef double of_rows, n_idle = 0.0, n_sweeps = 0.0
         cdef double gap = INFINITY, least_gap = INFINITY, of_members = INFINITY
         cdef double cost = self.loss_value + self.penalty_along(0.0), last_cost, last, length, scale
-        while n_steps < self.max_iter and n_idle < MOST_IDLE and gap > self.aim:
+        cdef double goal = max(self.aim, LEAST_GAP)
+        while n_steps < self.max_iter and n_idle < MOST_IDLE:
             self.choose_members()
             n_sweeps += self.find_step(cost, 0.5**n_steps, caller)
+            n_steps += 1
             self.sweeps_needed = max(self.sweeps_needed, n_sweeps)
             self.find_dual(caller)
             self.find_slopes(self.dual, caller)
@@ -176,10 +179,12 @@ cdef class ProximalNewton(Optimality):
             of_rows = rows_gap(self.batch, self.dual, self.loss)
             of_members = (of_rows + self.penalty_gap(cost, True, n_idle > 0)) / scale
             gap = min(of_rows + self.penalty_gap(cost, False, n_idle > 0), cost) / scale
-            if of_members > self.aim:
+            if gap <= goal and min(of_rows, cost) <= self.aim * scale:
+                break
+            if of_members > goal or of_rows > self.aim * scale:
                 self.rent += self.step_work() if length == 1 and of_members < last / 4 else INFINITY
             # Rows with a huge code take dozens of steps to fade, in which the cost hardly falls.
-            n_steps, n_idle = n_steps + 1, n_idle + (FADING_IDLE if of_rows == INFINITY else 1.0)
+            n_idle += FADING_IDLE if of_rows == INFINITY else 1.0
             if cost < last_cost * (1 - self.aim / 1000 - 10 * COST_ROUNDING) or gap < least_gap / 2:
                 n_idle, least_gap = 0, gap
         facts[0], facts[1], facts[2], facts[3] = self.loss_value, cost, gap, n_steps
@@ -193,7 +198,7 @@ cdef class ProximalNewton(Optimality):
     cdef Py_ssize_t find_step(self, double cost, double strictness, Worker* caller) noexcept nogil:
         """By the method that promises less work. Return the count of sweeps, if there were any."""
         cdef Py_ssize_t i, k = self.n_outputs
-        cdef double count = self.n_members(), aim = max(self.aim * strictness, 1e-12)
+        cdef double count = self.n_members(), aim = max(self.aim * strictness, LEAST_GAP)
         cdef double product = self.work_of(self.members.data(), self.n_members())
         cdef double factoring = count * (
             self.work_of(self.members.data(), self.n_members(), 1.0) / 2 + 20.0 * self.size

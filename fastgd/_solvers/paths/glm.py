@@ -134,7 +134,7 @@ def solve_net(
 def separation_by_free_columns(problem: Problem, net: Net, theta: Floats) -> Verdict:
     """A penalised fit has no optimum if that of its free columns alone has none."""
     free = problem.free & (net.l1 + net.l2 == 0)[:, None]
-    if not free[1:].any() or (free == problem.free).all():
+    if not free[1:].any():
         return Verdict()
     own = problem.from_given(theta) * free
     own[0] = -np.einsum("j,jk", problem.centring.centre[:, 0], own[1:])

@@ -17,8 +17,9 @@ from fastgd._solvers.least_squares.columns import Columns
 from fastgd._solvers.paths.compression import WORST_CONDITION, compress
 from fastgd._solvers.vectors import times
 from fastgd._statistics.sampling import spans_of
-from fastgd._types import EPSILON, Floats
+from fastgd._types import EPSILON, Array, Floats
 
+_LEAST_REST = 1e-8  # 1 less a leverage; under it, an error is rounding divided by rounding
 _GRADED = 1e4  # the ratio of the columns' norms from which an ordinary SVD blurs the small ones
 
 
@@ -28,13 +29,17 @@ class LeftOut(NamedTuple):
     squares: Floats  # weighted sums
     fourth_powers: Floats
     pieces: list[Floats]  # of the rows x alphas x targets errors, if they are kept
+    is_unknown: list[Array]  # pieces too: rows that must be refitted, and so far count as 0
 
     @classmethod
-    def of(cls, errors: Floats, weights: Floats | None, keeps: bool) -> "LeftOut":
+    def of(
+        cls, errors: Floats, weights: Floats | None, keeps: bool, is_unknown: Array
+    ) -> "LeftOut":
+        errors[is_unknown] = 0.0
         squares = np.square(errors, None if keeps else errors)
         weighted = squares if weights is None else squares * weights[:, None, None]
         fourth_powers = np.einsum("iat,iat->at", weighted, squares)
-        return cls(weighted.sum(axis=0), fourth_powers, [errors] * keeps)
+        return cls(weighted.sum(axis=0), fourth_powers, [errors] * keeps, [is_unknown])
 
     def merge(self, other: "LeftOut") -> "LeftOut":
         return LeftOut(*map(operator.add, self, other))
@@ -139,8 +144,9 @@ def _left_out(
         errors -= (y - y_centre)[:, None]
         coordinates *= coordinates if weights is None else coordinates * weights[:, None]
         rests = 1.0 - times(coordinates, inverses)
-        errors /= np.maximum(rests, EPSILON, out=rests)[:, :, None]
-        parts.append(LeftOut.of(errors, weights, keeps))
+        errors /= rests[:, :, None]
+        least = rests[:, inverses[-1].argmax()]
+        parts.append(LeftOut.of(errors, weights, keeps, least < _LEAST_REST))
     return functools.reduce(LeftOut.merge, parts)
 
 
@@ -187,4 +193,8 @@ class WideSpectral(Spectral):
             scores = self.rows.X.predict(thetas, kernels.IDENTITY).reshape(errors.shape)
             errors = scores - self.rows.y[:, None]
         errors[self.matrix.kept] = -duals / (diagonals * self.matrix.roots[:, None])[:, :, None]
-        return LeftOut.of(errors, self.rows.weights, keeps)
+        is_unknown = np.zeros(len(errors), bool)
+        is_unknown[self.matrix.kept] = (diagonals < _LEAST_REST * np.median(diagonals, 0)).any(
+            axis=1
+        )
+        return LeftOut.of(errors, self.rows.weights, keeps, is_unknown)
