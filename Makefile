@@ -18,6 +18,7 @@ $(VENV)/.built: pyproject.toml setup.py $(KERNELS) | $(BIN)/python
 
 $(VENV)/.with-bench: $(VENV)/.built
 	$(BIN)/pip install --quiet --editable ".[bench]"
+	$(BIN)/pip install --quiet --no-deps adelie  # which pins an old numpy that it does not need
 	touch $@
 
 $(VENV)/.with-release: pyproject.toml | $(BIN)/python
@@ -30,6 +31,7 @@ build: $(VENV)/.built
 example: build
 	$(BIN)/python examples/iris.py
 	$(BIN)/python examples/regression.py
+	$(BIN)/python examples/penalty.py
 
 test: build
 	$(BIN)/pytest

@@ -183,9 +183,14 @@ def blocks_of_the_full_run(tables, machine):
 
 
 def main(page, *paths):
-    """The frames' table can be timed and rewritten without the others."""
+    """The tables of frames, paths and searches can be timed and rewritten without the others."""
     page, (tables, machine) = Path(page), read(paths)
-    blocks = {"frames": frames_table(tables["frames"], machine)}
+    blocks = {
+        name: f"{peers_table(tables[name])}\n\n{summary(tables[name])} {processor(machine)}."
+        for name in tables.keys() & {"paths", "single", "searches"}
+    }
+    if "frames" in tables:
+        blocks["frames"] = frames_table(tables["frames"], machine)
     if "limits" in tables:
         blocks |= blocks_of_the_full_run(tables, machine)
         draw(tables, page.with_suffix(".png"))

@@ -1,0 +1,37 @@
+"""An L1 path of 100 penalties, and a single fit, each within 1e-6 of its optimum."""
+
+import pytest
+
+from bench.path_problems import DATA, PathProblem
+from bench.peers.paths import PEERS
+
+pytestmark = [pytest.mark.all_cores, pytest.mark.filterwarnings("ignore")]
+
+QUICK = ("NCI60 genes", "diabetes")
+CASES = [
+    pytest.param(
+        (name, kind, table),
+        id=f"{table}-{kind}-{name}",
+        marks=() if name in QUICK else pytest.mark.full,
+    )
+    for table in ("paths", "single")
+    for kind in ("lasso", "logistic")
+    for name in DATA
+]
+
+
+@pytest.fixture(scope="module", params=CASES)
+def case(request):
+    name, kind, table = request.param
+    return table, PathProblem(name, kind == "logistic", is_single=table == "single")
+
+
+@pytest.mark.parametrize("library", ["fastgd", *PEERS])
+def test_l1(case, library, measure):
+    table, problem = case
+    if library == "celer" and problem.is_logistic:
+        pytest.skip("it fits no intercept")
+    if library == "scikit-learn" and problem.is_logistic and problem.X.size > 10**4:
+        pytest.skip("saga takes minutes")
+    call = problem.fit if library == "fastgd" else problem.loosest_fit(PEERS[library](problem))
+    measure(call, problem.check, table, problem.name, library)
