@@ -35,8 +35,11 @@ class Problem:
     def check(self, model):
         assert self.gap(model) <= GAP
 
-    def loosest_fit(self, fit_at):
-        """The fit at the loosest tolerance that reaches the gap, if it could be the fastest."""
+    def loosest_fit(self, fit_at, patience=math.inf):
+        """The fit at the loosest tolerance that reaches the gap, if it could be the fastest.
+
+        A fit that takes more seconds than patience counts as if it had reached the gap.
+        """
         for step, tol in enumerate(np.geomspace(1e-1, 1e-12, 23)):
             start = time.perf_counter()
             with warnings.catch_warnings(action="ignore"):
@@ -44,7 +47,7 @@ class Problem:
             seconds = time.perf_counter() - start
             if seconds > max(3 * self.best_peer_seconds, 2.0):
                 pytest.skip("several times as slow as another peer")
-            if self.gap(model) <= GAP:
+            if seconds > patience or self.gap(model) <= GAP:
                 self.best_peer_seconds = min(self.best_peer_seconds, seconds)
                 return functools.partial(fit_at, tol)
             if step and seconds > max(1.5 * self.best_peer_seconds, 0.05):

@@ -90,7 +90,12 @@ def test_search(search, data, library, measure):
 
     def check(fitted):
         """The tests compare the choices with an exact search; here, no fit may be of no use."""
-        assert fitted.score(X, y) >= (np.bincount(y).max() / len(y) - 0.01 if y.dtype == int else 0)
+        errors, null = (
+            fitted.predict(X) - y,
+            y - (np.bincount(y).argmax() if y.dtype == int else y.mean()),
+        )
+        size = np.count_nonzero if y.dtype == int else np.linalg.norm
+        assert size(errors) <= 1.02 * size(null)
 
     case = f"{search}, {data}: {len(y):,} x {X.shape[1]:,}"
     measure(functools.partial(model.fit, X, y), check, "searches", case, library)

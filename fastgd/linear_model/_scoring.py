@@ -68,14 +68,16 @@ class Scoring:
         assert self.scorer
         if not (len(y) if weights is None else weights.any()):
             return np.nan
-        options = {} if weights is None else {"sample_weight": weights}
-        if options and not _takes_weights(self.scorer):
-            warn_caller(
-                f"{self.scorer!r} takes no sample_weight, so it counts all rows alike.", UserWarning
-            )
-            options = {}
-        with config_context(enable_metadata_routing=False):  # the weights are ours to pass
-            return float(self.scorer(model, X, self.rows.as_given(y), **options))
+        return weighted_score(self.scorer, model, X, self.rows.as_given(y), weights)
+
+
+def weighted_score(scorer: Any, model: Any, X: UserData, y: UserData, weights: UserData) -> float:
+    options = {} if weights is None else {"sample_weight": weights}
+    if options and not _takes_weights(scorer):
+        warn_caller(f"{scorer!r} takes no sample_weight, so it counts all rows alike.", UserWarning)
+        options = {}
+    with config_context(enable_metadata_routing=False):  # the weights are ours to pass
+        return float(scorer(model, X, y, **options))
 
 
 def _strength(model: Any, alpha: float) -> dict[str, Any]:

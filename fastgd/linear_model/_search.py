@@ -119,6 +119,7 @@ class CrossValidated(CallbackSupportMixin, LinearModel):  # type: ignore[misc]
         mixes, stopping = [model._mix(rows.training) for model in models], models[0]._stopping()
         count = wanted if isinstance(wanted, int) else len(wanted)
         parts = rows.split(folds, max(mixes, key=lambda mix: mix.l1_ratio), count)
+        # After the split, whose sums over the folds may spare the whole rows their pass.
         bundles = (rows.bundle(mix, count) for mix in mixes)
         alphas = np.array(
             [b.grid(wanted, eps) if isinstance(wanted, int) else wanted for b in bundles]

@@ -4,10 +4,12 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.callback import with_callbacks
+from sklearn.metrics import check_scoring
 
 from fastgd._input.parameters import as_amounts, as_count_or_amounts, require_one_of
 from fastgd._types import Floats, UserData
 from fastgd.linear_model._classifier import LinearClassifier
+from fastgd.linear_model._scoring import weighted_score
 from fastgd.linear_model._search import CrossValidated, Given
 from fastgd.linear_model.logistic import LogisticRegression
 
@@ -24,7 +26,7 @@ class LogisticRegressionCV(CrossValidated, LinearClassifier):
     cv : int, splitter, iterable of (train, test) or None, default None
         None means 5 stratified folds. With ``groups``, a count keeps each group within one fold.
     scoring : str, callable or None, default None
-        None means the log loss. `score` gives the accuracy, whatever this is.
+        None means the log loss here, and the accuracy in `score`.
     refit : bool, default True
         If false, the model is the mean of each fold's best, as are ``C_`` and ``l1_ratio_``.
     class_weight : dict, "balanced" or None, default None
@@ -143,6 +145,12 @@ class LogisticRegressionCV(CrossValidated, LinearClassifier):
         )
         found.reporter.finish()
         return self
+
+    def score(self, X: UserData, y: UserData, sample_weight: UserData = None) -> float:
+        """Return the ``scoring`` of the rows, or without one, their weighted accuracy."""
+        if self.scoring is None:
+            return super().score(X, y, sample_weight)
+        return weighted_score(check_scoring(scoring=self.scoring), self, X, y, sample_weight)
 
     def _l1_ratios(self) -> Floats:
         penalties = ("auto", "l2", "l1", "elasticnet", "deprecated")

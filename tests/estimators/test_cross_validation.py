@@ -137,6 +137,7 @@ def test_logistic_is_scikit_learns(refit, fit_intercept, y):
     ours = LogisticRegressionCV(**options).fit(scaled, y)
     for name in ("C_", "l1_ratio_", "Cs_", "scores_", "coefs_paths_", "coef_", "intercept_"):
         assert_allclose(getattr(ours, name), getattr(theirs, name), atol=1e-5, strict=True)
+    assert ours.score(scaled, y) == pytest.approx(theirs.score(scaled, y), abs=1e-5)
     assert ours.n_iter_.shape == theirs.n_iter_.shape
 
 
@@ -201,6 +202,7 @@ LEFT_OUT = {
     "whole numbers": X[:40].astype(np.int16),
     "tall, in any units": X[:40] * np.geomspace(1e-3, 1e9, 10),
     "wide, in any units": X[:8] * np.geomspace(1e-3, 1e7, 10),
+    "wide, far from 0": X[:8] + np.eye(10)[0] * 1e9,
     "dependent": np.column_stack([X[:40], X[:40, 0], np.eye(4)[np.arange(40) % 4]]),
 }
 
