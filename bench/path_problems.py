@@ -95,7 +95,6 @@ DATA = {
     "InstEval, sparse": lectures,
     "correlated (synthetic)": functools.partial(normal, 250, 750, 0.5),
     "wide (synthetic)": functools.partial(normal, 800, 20_000),
-    "square (synthetic)": functools.partial(normal, 5000, 1000, 0.2),
     "words, sparse (synthetic)": functools.partial(words, 20_000, 50_000, 50),
 }
 

@@ -9,6 +9,8 @@ from bench.peers.paths import PEERS
 
 pytestmark = [pytest.mark.all_cores, pytest.mark.filterwarnings("ignore")]
 
+# A single fit of the others, from a cold start, can hold a peer for minutes.
+SMALL = ("NCI60 genes", "QSAR fingerprints", "diabetes", "correlated (synthetic)")
 QUICK = ("NCI60 genes", "diabetes")
 CASES = [
     pytest.param(
@@ -19,6 +21,7 @@ CASES = [
     for table in ("paths", "single")
     for kind in ("lasso", "logistic")
     for name in DATA
+    if table == "paths" or name in SMALL
 ]
 
 
@@ -35,6 +38,8 @@ def test_l1(case, library, measure):
         pytest.skip("it fits no intercept")
     if library == "scikit-learn" and problem.is_logistic and problem.X.size > 10**4:
         pytest.skip("saga takes minutes")
+    if library == "scikit-learn" and "sparse" in problem.name:
+        pytest.skip("its path takes over a minute at the loosest tolerance")
     if library == "fastgd":
         measure(problem.fit, problem.check, table, problem.name, library)
         return

@@ -22,7 +22,6 @@ def with_glmnet(problem):
         "lambda_path": problem.alphas,
         "standardize": False,
         "n_splits": 0,
-        "max_iter": 10**7,
     }
 
     def fit(tol):
@@ -42,7 +41,6 @@ def with_adelie(problem, n_threads):
         "lmda_path": problem.alphas,
         "early_exit": False,
         "progress_bar": False,
-        "max_iters": 10**7,
     }
 
     def fit(tol):

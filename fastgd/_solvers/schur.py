@@ -89,7 +89,9 @@ def inverse(
         return result
 
     def solve(right: Floats) -> Floats:
-        scaled = np.einsum("lij,ljq->liq", roots, right[levels]).reshape(levels.size, -1)
+        scaled = np.einsum("lij,ljq->liq", roots, right.take(levels, axis=0)).reshape(
+            levels.size, -1
+        )
         return completed(inner.solve(right[kept] - times(border.T, scaled)), scaled)
 
     level, direction = np.nonzero(flat.any(axis=2))

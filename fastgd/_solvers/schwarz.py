@@ -31,7 +31,7 @@ def of_panel(
     def solve(right: Floats) -> Floats:
         result = np.zeros_like(right)
         for own, own_solve in zip(parts, solves, strict=True):
-            result[own] += own_solve(right[own])
+            result[own] += own_solve(right.take(own, axis=0))  # several times as quick as indexing
         return result
 
     return solve

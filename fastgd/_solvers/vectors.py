@@ -15,7 +15,8 @@ def dot(a: Floats, b: Floats) -> float:
 
 
 def times(matrix: Floats, right: Floats) -> Floats:
-    if right.ndim == 1:
-        return kernels.predict(matrix, right, kernels.IDENTITY, bias=0.0)[0][:, 0]
+    if right.size == len(right):  # one column, which needs no copy for a bias
+        product, _ = kernels.predict(matrix, right, kernels.IDENTITY, bias=0.0)
+        return product.reshape(-1, *right.shape[1:])
     theta = np.vstack([np.zeros(right.shape[1]), right])
     return kernels.predict(matrix, theta, kernels.IDENTITY)[0]
