@@ -89,7 +89,7 @@ def warn_of(fit: Fit, name: str, name_of: Callable[[int], str], *, is_penalised:
             f"{prefix}Some rows can be separated by {_named(separating[1:], name_of)}: their "
             "classes are predicted with certainty, so without a penalty no optimum exists, or none "
             "that the data pin down. The fit stopped at finite coefficients. Penalise those "
-            "columns, with a finite C and a penalty_factor above 0, or drop or merge them."
+            "columns, with a finite C and a positive penalty_factor, or drop or merge them."
         )
     elif status is Status.OUT_OF_ITERATIONS:
         remedy = (
