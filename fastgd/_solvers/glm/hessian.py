@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from fastgd._data.centring import Centring
 from fastgd._solvers.glm.objective import Objective
 from fastgd._solvers.pseudo_inverse import PseudoInverse
 from fastgd._statistics import information
@@ -36,10 +35,7 @@ class Hessian:
         blocks = data.total(information.hessian, counted, self.centring, width).value
         self.n_blocks, k = len(blocks), counted.theta.shape[1]
         sums = np.einsum("iji->ij", blocks[..., 0])  # of curvature times x, in each block
-        self.recentred, pooled = self.centring, sums.sum(axis=0)[:, None]
-        if self.problem.has_free_intercept and pooled[0, 0] > TINY:
-            mean = Centring(self.centring.centre + pooled[1:] / pooled[0])
-            self.recentred = mean.without_levels(data.level_counts)
+        self.recentred = self.problem.recentred(self.centring, sums)
         squares = np.hstack([np.einsum("ijij->ij", blocks[:, :width]), sums[:, width:]])
         # Shifted columns are computed on exactly, so only their own rounding counts.
         shift = self.problem.shift.centre * (30 * EPSILON / _NOISE if self.is_penalised else 1.0)

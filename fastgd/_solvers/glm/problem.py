@@ -9,7 +9,7 @@ from fastgd._data.rows import Data
 from fastgd._solvers.glm.families import Family
 from fastgd._statistics.loss import LossRows
 from fastgd._statistics.survey import Survey
-from fastgd._types import Floats
+from fastgd._types import TINY, Floats
 
 _MOST_COPIED = 2**19  # values; a copy of a larger X takes longer than a typical fit gains from it
 
@@ -49,6 +49,14 @@ class Problem:
         """The solvers' theta for that of the columns as given. Constant ones have been shifted."""
         result: Floats = self.shift.centred(theta) * self.free
         return result
+
+    def recentred(self, centring: Centring, sums: Floats) -> Centring:
+        """On the curvature-weighted mean, from each block's sums of curvature times centred x."""
+        pooled = sums.sum(axis=0)[:, None]
+        if not (self.has_free_intercept and pooled[0, 0] > TINY):
+            return centring
+        mean = Centring(centring.centre + pooled[1:] / pooled[0])
+        return mean.without_levels(self.data.level_counts)
 
     def balanced(self, theta: Floats) -> Floats:
         """In place: the softmax ignores what all classes share, and the penalty prefers none."""

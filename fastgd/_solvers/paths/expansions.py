@@ -21,7 +21,7 @@ from fastgd._solvers.glm.problem import Problem
 from fastgd._solvers.paths.path import Path, PathSolver, urgencies
 from fastgd._statistics import information
 from fastgd._statistics.loss import LossRows
-from fastgd._types import EPSILON, TINY, Array, Floats
+from fastgd._types import EPSILON, Array, Floats
 
 _MOST_OUTPUTS = 32  # of one pass
 _LENGTHS = 0.5 ** np.array([1, 2, 3, 5, 8, 12, 20, 30])  # to try, if a whole step raises the cost
@@ -59,11 +59,8 @@ class _Expansion:
     def __init__(self, problem: Problem, net: Net, theta: Floats, centring: Centring) -> None:
         self.theta, self.centring, self.free = theta, centring, np.flatnonzero(problem.free)
         self.loss, self.gradient, hessian = problem.data.total(_derivatives, theta, centring)
-        k, n_blocks, self.recentred = theta.shape[1], len(hessian), centring
-        pooled = np.einsum("iji->j", hessian[..., 0])[:, None]
-        if problem.has_free_intercept and pooled[0, 0] > TINY:
-            mean = Centring(centring.centre + pooled[1:] / pooled[0])
-            self.recentred = mean.without_levels(problem.data.level_counts)
+        k, n_blocks = theta.shape[1], len(hessian)
+        self.recentred = problem.recentred(centring, np.einsum("iji->ij", hessian[..., 0]))
         size = n_blocks * len(self.free)
         hessian = hessian[:, self.free][..., self.free].reshape(size, size)
         root = root_of(hessian)
