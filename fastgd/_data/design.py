@@ -228,8 +228,11 @@ class Sparse(Design):
         return is_dense, dense, X[:, columns[~is_dense]]
 
     def filled_columns(self) -> Array:
-        is_filled = np.zeros(self.shape[1], bool)
-        is_filled[self.values.indices] = True
+        is_filled, indices = np.zeros(self.shape[1], bool), self.values.indices
+        for first in range(0, len(indices), step := max(8 * len(is_filled), 2**14)):
+            is_filled[indices[first : first + step]] = True
+            if is_filled.all():  # commonly after a few rows
+                break
         return is_filled
 
     def with_columns(self, columns: Array) -> Design:

@@ -24,10 +24,10 @@ def decoded(X: Design) -> tuple[Frame, Array] | None:
             return None
     numbers, others = np.flatnonzero(is_number), np.flatnonzero(~is_number)
     ones = csr[:, others] if len(numbers) else csr
-    rows = np.arange(m, dtype=ones.indices.dtype).repeat(np.diff(ones.indptr))
+    rows, columns = np.arange(m).repeat(np.diff(ones.indptr)), ones.indices.astype(np.intp)
     # For each column, the last one before it with which it or an earlier one shares a row.
-    reach = np.full(len(others), -1, ones.indices.dtype)
-    np.maximum.at(reach, ones.indices[1:], np.where(rows[1:] == rows[:-1], ones.indices[:-1], -1))
+    reach = np.full(len(others), -1)
+    np.maximum.at(reach, columns[1:], np.where(rows[1:] == rows[:-1], columns[:-1], -1))
     reach, starts = np.maximum.accumulate(reach), [0]
     while starts[-1] < len(others):
         if len(numbers) + len(starts) > most_columns:
@@ -36,13 +36,13 @@ def decoded(X: Design) -> tuple[Frame, Array] | None:
 
     sizes = np.diff(starts)
     group = np.arange(len(sizes)).repeat(sizes)
-    codes = np.full((m, len(sizes)), -1, np.int32)
-    codes[rows, group[ones.indices]] = (np.arange(len(others)) - np.take(starts, group))[
-        ones.indices
-    ]
+    # Each column's codes lie together, which the kernels read several times as fast.
+    codes = np.full((len(sizes), m), -1, np.int32)
+    own = (np.arange(len(others)) - np.take(starts, group)).astype(np.int32)
+    codes.ravel()[(group * m)[columns] + rows] = own[columns]
     by_size = np.argsort(sizes, kind="stable")
     categoricals = [
-        Categorical(codes[:, g], np.r_[: sizes[g], -1].astype(np.int32), sizes[g]) for g in by_size
+        Categorical(codes[g], np.r_[: sizes[g], -1].astype(np.int32), sizes[g]) for g in by_size
     ]
     dense = csr[:, numbers].toarray("F") if len(numbers) else np.zeros((m, 0))
     order = np.concatenate([numbers, *(others[starts[g] : starts[g + 1]] for g in by_size)])

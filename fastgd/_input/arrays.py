@@ -172,7 +172,7 @@ def _as_csr(X: Any) -> Matrix:
             X = sparse.coo_array((X.data, (X.row, X.col)), shape=X.shape)
         if X.format not in ("csr", "csc", "bsr"):
             X = X.tocsr()
-        X = type(X)((X.data, X.indices, X.indptr), shape=X.shape)
+        X = getattr(sparse, f"{X.format}_array")((X.data, X.indices, X.indptr), shape=X.shape)
         X.check_format(full_check=True)
         if (X.indptr[1:] < X.indptr[:-1]).any():  # which SciPy skips if nothing is stored
             raise ValueError("indptr must not decrease")
@@ -183,10 +183,10 @@ def _as_csr(X: Any) -> Matrix:
     if not X.has_canonical_format:
         X = X.copy()
         X.sum_duplicates()
-    parts = tuple(
+    X.data, X.indices, X.indptr = (
         np.require(part, requirements=["C", "A"]) for part in (X.data, X.indices, X.indptr)
     )
-    return sparse.csr_array(parts, shape=X.shape)
+    return X
 
 
 def one_per_row(values: Array, n_rows: int, name: str) -> Array:

@@ -8,6 +8,7 @@ from scipy import linalg
 from scipy.linalg import lapack
 
 from fastgd._kernels import kernels
+from fastgd._solvers.blas import one_thread_if_small
 from fastgd._statistics.sampling import draws
 from fastgd._types import TINY, Array, Floats
 
@@ -45,14 +46,16 @@ class Root(NamedTuple):
         return self.upper[:, np.argsort(self.order)]
 
     def solve_transposed(self, right: Floats) -> Floats:
-        solved: Floats = lapack.dtrtrs(self.upper, right[self.order], trans=1)[0]
+        with one_thread_if_small(len(right)):
+            solved: Floats = lapack.dtrtrs(self.upper, right[self.order], trans=1)[0]
         return solved
 
 
 def root_of(matrix: Floats) -> Root:
     """By a pivoted Cholesky factorisation, on a unit diagonal."""
     norms = np.sqrt(np.maximum(matrix.diagonal(), TINY))
-    factor, order, rank, _ = lapack.dpstrf((matrix / norms / norms[:, None]).T, tol=_LOST_PIVOT)
+    with one_thread_if_small(len(matrix)):
+        factor, order, rank, _ = lapack.dpstrf((matrix / norms / norms[:, None]).T, tol=_LOST_PIVOT)
     upper = np.triu(factor)
     upper[rank:, rank:] = _LOST_PIVOT**0.5 * np.eye(len(matrix) - rank)
     return Root(upper * norms[order - 1], order - 1, rank)
@@ -89,16 +92,18 @@ def _unpivoted(matrix: Floats) -> PartialInverse | None:
 
 
 def _pivoted(matrix: Floats) -> PartialInverse:
-    factor, order, rank, _ = lapack.dpstrf(matrix.T, tol=LEAST_PIVOT, overwrite_a=1)
+    with one_thread_if_small(len(matrix)):
+        factor, order, rank, _ = lapack.dpstrf(matrix.T, tol=LEAST_PIVOT, overwrite_a=1)
+        upper = np.asfortranarray(factor[:rank, :rank])
+        dependence = linalg.solve_triangular(upper, factor[:rank, rank:], check_finite=False)
     kept, others = order[:rank] - 1, order[rank:] - 1
-    upper = np.asfortranarray(factor[:rank, :rank])
 
     def solve(right: Floats) -> Floats:
         result = np.zeros_like(right)
-        result[kept] = linalg.cho_solve((upper, False), right[kept], check_finite=False)
+        with one_thread_if_small(rank):
+            result[kept] = lapack.dpotrs(upper, right[kept])[0]
         return result
 
     rest = np.zeros((len(matrix), len(others)))
-    rest[others, np.arange(len(others))] = 1.0
-    rest[kept] = -linalg.solve_triangular(upper, factor[:rank, rank:], check_finite=False)
+    rest[others, np.arange(len(others))], rest[kept] = 1.0, -dependence
     return PartialInverse(solve, rest)

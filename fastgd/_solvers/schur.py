@@ -76,7 +76,8 @@ def inverse(
     border = panel.transpose(1, 0, 2, 3)[free[width:]]
     roots, flat = _inverse_roots(border[..., 0] + penalty[width:], least_diagonal[levels, 0])
     border = border if width == panel.shape[3] else border.take(free[:width], 3)
-    border = np.einsum("lij,ljw->liw", roots, border.reshape(*levels.shape, len(kept)))
+    border = border.reshape(*levels.shape, len(kept))
+    border = np.multiply(border, roots, border) if n_blocks == 1 else roots @ border
     border = border.reshape(levels.size, len(kept))
     # Pivots are measured against the diagonal before the subtraction, as is its rounding.
     least = np.maximum(corner.diagonal()[:, None], least_diagonal[kept])

@@ -29,7 +29,10 @@ cdef void widen_typed(
         at = source.picks[line] if source.picks else line
         values = <const Stored*>(<const char*>data + at * source.stride)
         across = shift.data[line] if shift.stride else 0.0
-        if step != 1 or length < LANES:
+        if step == 0 and not along:  # a broadcast value
+            for at in range(length):
+                out[at] = <double>values[0] - across
+        elif step != 1 or length < LANES:
             for at in range(length):
                 out[at] = <double>values[at * step] - (along[at] if along else across)
         elif along:

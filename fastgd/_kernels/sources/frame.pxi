@@ -133,7 +133,7 @@ cdef class FrameSource(DenseSource):
 
     cdef int plan(self, Py_ssize_t n_outputs, bint repeated) except -1:
         DenseSource.plan(self, n_outputs, repeated)
-        self.scratch_size += self.levels_size()
+        self.scratch_size += self.tile_rows * self.scattered_step + self.levels_size()
         self.row_work += scattered_work(self.codes.size(), n_outputs)
         return 0
 
@@ -253,9 +253,13 @@ cdef class FrameSource(DenseSource):
         cdef Py_ssize_t stride = self.as_scores(scores).stride
         cdef int32_t* levels = self.levels(worker)
         if n_outputs > 1 and left:
+            if scatters:
+                scores = self.by_row(rows, scores, <double*>levels - self.tile_rows * weights.step)
             for i in range(rows.count):
                 if scatters:
-                    add_row_gradient(levels, row, scores + i, stride, weights, n_outputs, False)
+                    add_row_gradient(
+                        levels, row, scores + i * weights.step, weights, n_outputs, False
+                    )
                 else:
                     add_row_scores(levels, row, weights, scores + i, stride, n_outputs)
                 levels += left
@@ -268,12 +272,8 @@ cdef class FrameSource(DenseSource):
                 run_few_levels(scatters, levels, rows.count, 2, weights.data, scores)
             elif count == 3:
                 run_few_levels(scatters, levels, rows.count, 3, weights.data, scores)
-            elif count == 4:
-                run_few_levels(scatters, levels, rows.count, 4, weights.data, scores)
-            elif count == 5:
-                run_few_levels(scatters, levels, rows.count, 5, weights.data, scores)
             else:
-                run_few_levels(scatters, levels, rows.count, 6, weights.data, scores)
+                run_few_levels(scatters, levels, rows.count, 4, weights.data, scores)
             levels, left = levels + count * rows.count, left - count
 
     cdef void add_scattered_products(

@@ -102,6 +102,15 @@ cdef class Source:
     ) noexcept nogil:
         """The lines of tile are the dense rows, each times its first value."""
 
+    cdef inline double* by_row(self, Rows rows, double* residual, double* spare) noexcept nogil:
+        """With each row's outputs together. Gathering them row by row would stall every load."""
+        cdef Lookahead idle = idle_lookahead()
+        cdef Lines lines = Lines(residual, self.n_outputs, rows.count, line_stride(self.tile_rows))
+        if self.n_outputs == 1:
+            return residual
+        transpose(as_strided(lines), Table(spare, self.scattered_step, 1), &idle)
+        return spare
+
     cdef inline Table as_weights(self, double* values) noexcept nogil:
         return Table(values, self.weights_stride, 1)
 

@@ -38,10 +38,10 @@ cdef inline void add_row_scores(
 
 
 cdef inline void add_row_gradient(
-    const Index* columns, SparseRow row, const double* residual, Py_ssize_t stride, Table gradient,
+    const Index* columns, SparseRow row, const double* residual, Table gradient,
     Py_ssize_t n_outputs, bint squared,
 ) noexcept nogil:
-    cdef double lanes[LANES]
+    cdef Vec factors
     cdef double value, only = residual[0]
     cdef double* entry
     cdef Py_ssize_t i, first = 0
@@ -51,12 +51,11 @@ cdef inline void add_row_gradient(
             gradient.data[columns[i]] += only * (value * value if squared else value)
         return
     while first < n_outputs:
-        for i in range(LANES):
-            lanes[i] = residual[(first + i) * stride] if first + i < n_outputs else 0.0
+        factors = load(residual + first)
         for i in range(row.count):
             value = row.values[i]
             entry = gradient.data + columns[i] * gradient.step + first
-            store(entry, load(entry) + load(lanes) * (value * value if squared else value))
+            store(entry, load(entry) + factors * (value * value if squared else value))
         first += LANES
 
 
@@ -120,6 +119,7 @@ cdef class SparseSource(Source):
             raise ValueError("a shift would make sparse rows dense")
         self.plan_weights(n_outputs)
         self.tile_rows, self.row_work = 128, scattered_work(self.row_values + 8.0, n_outputs)
+        self.scratch_size = self.tile_rows * self.scattered_step
         return 0
 
     cdef inline Py_ssize_t index(self, const void* indices, Py_ssize_t at) noexcept nogil:
@@ -154,20 +154,21 @@ cdef class SparseSource(Source):
     cdef void add_gradient(
         self, Rows rows, double* residual, double* gradient, bint squared, Worker* worker
     ) noexcept nogil:
-        cdef Table factors = self.as_scores(residual), out = self.scattered_weights(gradient)
+        cdef Table out = self.scattered_weights(gradient)
+        cdef double* factors = self.by_row(rows, residual, worker.scratch)
         cdef Py_ssize_t i
         cdef SparseRow row
         for i in range(rows.count):
             row = self.row(rows.first + i)
             if self.long_indices:
                 add_row_gradient(
-                    <int64_t*>self.columns + row.start, row, factors.data + i, factors.stride,
-                    out, self.n_outputs, squared,
+                    <int64_t*>self.columns + row.start, row, factors + i * out.step, out,
+                    self.n_outputs, squared,
                 )
             else:
                 add_row_gradient(
-                    <int32_t*>self.columns + row.start, row, factors.data + i, factors.stride,
-                    out, self.n_outputs, squared,
+                    <int32_t*>self.columns + row.start, row, factors + i * out.step, out,
+                    self.n_outputs, squared,
                 )
 
     cdef void copy_rows(self, Rows rows, Table out, Worker* worker) noexcept nogil:

@@ -22,9 +22,10 @@ from fastgd._solvers.least_squares.solution import (
 )
 from fastgd._solvers.pseudo_inverse import PseudoInverse
 from fastgd._solvers.vectors import dot
-from fastgd._types import TINY, Array, Floats, Matrix
+from fastgd._types import TINY, Array, Floats
 
 _MOST_PROBES = 8  # each takes as long as the fit
+_FEW_DIRECTIONS = 4  # which a dense solve projects out sooner than a sparse one is set up
 _ROUNDING = 1e-8  # of a null direction's largest term
 
 
@@ -53,7 +54,7 @@ class _System:
         # Columns that span it, as far as it is known. Under one penalty for all levels, a ridge
         # solution has no part in it either.
         is_even = alpha <= TINY or len(set(self.l2[nested.indices, 0])) < 2
-        self.null = [nested[1:]] if is_even else []
+        self.null = [nested[1:]] if is_even and nested.shape[1] else []
         is_felt = alpha > LEAST_PIVOT * columns.moments.weight / len(self.free)
         self.of_nesting = schwarz.of_nesting(nested, self.l2 * is_felt)
         self.of_panel = schwarz.of_panel(panel, data.level_counts, self.free, self._solver_of)
@@ -76,7 +77,7 @@ class _System:
         terms = np.abs(directions) * self.solver.columns.sizes[:, None]
         directions = directions * (terms > _ROUNDING * terms.max(axis=0, initial=0.0))
         if directions.size:
-            self.null.append(sparse.csc_array(directions / np.linalg.norm(directions, axis=0)))
+            self.null.append(directions / np.linalg.norm(directions, axis=0))
 
     def precondition(self, gradient: Floats) -> Floats:
         right = np.append(0.0, gradient)[:, None]
@@ -84,10 +85,16 @@ class _System:
         return result
 
     def without_null_part(self, coef: Floats) -> Floats:
-        if any(directions.shape[1] for directions in self.null):
-            null: Matrix = sparse.hstack(self.null)
-            coef = coef - null @ lsmr(null, coef, atol=1e-14, btol=1e-14, maxiter=1000)[0]
-        return coef
+        if not self.null:
+            return coef
+        if sum(part.shape[1] for part in self.null) <= _FEW_DIRECTIONS:
+            null = np.hstack([part @ np.eye(part.shape[1]) for part in self.null])
+            along = np.linalg.lstsq(null, coef)[0]
+        else:
+            null = sparse.hstack(list(map(sparse.csc_array, self.null)))
+            along = lsmr(null, coef, atol=1e-14, btol=1e-14, maxiter=1000)[0]
+        rest: Floats = coef - null @ along
+        return rest
 
     def complete_null_space(self) -> bool:
         """Probe for what lies between the large columns. False if there is too much of it."""

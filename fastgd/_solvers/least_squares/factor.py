@@ -6,6 +6,7 @@ import numpy as np
 from scipy import linalg
 from scipy.linalg import lapack
 
+from fastgd._solvers.blas import one_thread_if_small
 from fastgd._types import EPSILON, Array, Floats
 
 _WORST_CONDITION = 1e11  # at which a round of refinement still gains five digits
@@ -44,7 +45,8 @@ def cholesky(gram: Floats, alpha: Floats | float, noise: Floats) -> Cholesky | N
     scaled /= norms[:, None]
     np.fill_diagonal(scaled, 1.0)
     size = lapack.dlange("1", scaled.T)
-    upper, failed = lapack.dpotrf(scaled.T, overwrite_a=1)
+    with one_thread_if_small(len(gram)):
+        upper, failed = lapack.dpotrf(scaled.T, overwrite_a=1)
     least = max(1 / _WORST_CONDITION, (noise / norms).max() ** 2)
     if failed or not (inverse_condition := lapack.dpocon(upper, size)[0]) > least:
         return None

@@ -1,0 +1,30 @@
+"""Keeps BLAS's threads asleep. Once woken, they spin for 100 ms against the kernels' helpers."""
+
+import contextlib
+import functools
+from collections.abc import Iterator
+from typing import Any
+
+_LARGEST_ALONE = 600  # rows of a matrix; a larger one gains more from threads than passes lose
+
+
+@functools.cache
+def _libraries() -> Any:
+    import threadpoolctl
+
+    return threadpoolctl.ThreadpoolController().select(user_api="blas").lib_controllers
+
+
+@contextlib.contextmanager
+def one_thread_if_small(size: int) -> Iterator[None]:
+    """For LAPACK calls on a matrix of this size."""
+    counts = [(blas, blas.num_threads) for blas in _libraries() if size <= _LARGEST_ALONE]
+    # threadpoolctl's own context would restore a 1 that another of our threads had just set.
+    counts = [(blas, count) for blas, count in counts if count > 1]
+    try:
+        for blas, _ in counts:
+            blas.set_num_threads(1)
+        yield
+    finally:
+        for blas, count in counts:
+            blas.set_num_threads(count)
