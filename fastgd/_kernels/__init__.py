@@ -1,8 +1,10 @@
 """Load the widest build of the kernels that this processor runs, as ``kernels``."""
 
+import functools
 import importlib
 import os
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import TYPE_CHECKING, ParamSpec, TypeVar
 
 try:
     from fastgd._kernels._probe import supported_paths
@@ -32,4 +34,19 @@ if TYPE_CHECKING:
 else:
     kernels = importlib.import_module(f"fastgd._kernels._{SIMD}")
 
-__all__ = ["SIMD", "kernels", "supported_paths"]
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+
+def with_team(function: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """Have a call of many passes start its helper threads once."""
+
+    @functools.wraps(function)
+    def call(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> _Result:
+        with kernels.Team():
+            return function(*arguments, **options)
+
+    return call
+
+
+__all__ = ["SIMD", "kernels", "supported_paths", "with_team"]

@@ -3,6 +3,10 @@
 cimport cython
 cimport numpy as cnp
 from cpython.exc cimport PyErr_CheckSignals
+from cpython.pythread cimport (
+    NOWAIT_LOCK, WAIT_LOCK, PyThread_acquire_lock, PyThread_allocate_lock, PyThread_free_lock,
+    PyThread_release_lock, PyThread_type_lock,
+)
 from libc.math cimport INFINITY, copysign, fabs, log, sqrt
 from libc.stdint cimport (
     int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t,
@@ -12,6 +16,8 @@ from libcpp.algorithm cimport partial_sort
 from libcpp.atomic cimport atomic
 from libcpp.utility cimport pair
 from libcpp.vector cimport vector
+
+import os
 
 import numpy as np
 
@@ -31,6 +37,7 @@ include "linalg/products.pxi"
 include "linalg/updated_factor.pxi"
 include "losses/losses.pxi"
 include "losses/dual.pxi"
+include "runtime/team.pxi"
 include "runtime/job.pxi"
 include "sources/source.pxi"
 include "sources/dense.pxi"

@@ -6,12 +6,20 @@ import functools
 import math
 import operator
 import os
+import threading
 from collections.abc import Iterator
 
 # Read once, as OpenMP does: starting a Dask cluster sets it to 1 in the client too.
 _OMP_THREADS = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
 _chosen: int | None = None
 _alone = contextvars.ContextVar("fastgd_alone", default=False)
+
+
+class _Local(threading.local):
+    team: object = None  # the kernels' Team for this thread's present call
+
+
+local = _Local()
 
 
 def set_num_threads(n: int | None) -> None:

@@ -7,6 +7,7 @@ from scipy import sparse
 from sklearn.base import MultiOutputMixin
 
 from fastgd._input.parameters import as_amount, as_count, as_share, require_one_of
+from fastgd._kernels import with_team
 from fastgd._solvers.elastic_net import Mix
 from fastgd._types import UserData
 from fastgd.linear_model._base import Training
@@ -95,6 +96,7 @@ class ElasticNet(MultiOutputMixin, LinearRegressor, Penalised):  # type: ignore[
         self.penalty_factor = penalty_factor
         self.standardize = standardize
 
+    @with_team
     def fit(self, X: UserData, y: UserData, sample_weight: UserData = None) -> Self:
         """Fit to X of shape (m, n), y of shape (m,) or (m, targets), and optional weights."""
         is_penalised = bool(as_amount(self.alpha, "alpha"))

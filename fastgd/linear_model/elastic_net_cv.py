@@ -7,6 +7,7 @@ from sklearn.callback import with_callbacks
 
 from fastgd._errors import warn_of_column_y
 from fastgd._input.parameters import as_amount, as_amounts, as_count_or_amounts, as_share
+from fastgd._kernels import with_team
 from fastgd._types import UserData
 from fastgd.linear_model._regression import LinearRegressor
 from fastgd.linear_model._search import CrossValidated, Given
@@ -96,6 +97,7 @@ class ElasticNetCV(CrossValidated, LinearRegressor):
         self.standardize = standardize
 
     @with_callbacks  # type: ignore[untyped-decorator]
+    @with_team
     def fit(
         self, X: UserData, y: UserData, sample_weight: UserData = None, groups: UserData = None
     ) -> Self:

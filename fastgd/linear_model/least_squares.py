@@ -7,6 +7,7 @@ from sklearn.base import MultiOutputMixin
 
 from fastgd._errors import warn_unconverged
 from fastgd._input.parameters import as_amounts, as_count, require_one_of
+from fastgd._kernels import with_team
 from fastgd._solvers.elastic_net import Mix
 from fastgd._solvers.least_squares import solve
 from fastgd._solvers.least_squares.solution import Solution, Spectrum, refuse_other_count
@@ -124,6 +125,7 @@ class Ridge(MultiOutputMixin, LinearRegressor, Penalised):  # type: ignore[misc]
         self.penalty_factor = penalty_factor
         self.standardize = standardize
 
+    @with_team
     def fit(self, X: UserData, y: UserData, sample_weight: UserData = None) -> Self:
         """Fit to X of shape (m, n), y of shape (m,) or (m, targets), and optional weights."""
         is_penalised = bool(as_amounts(self.alpha, "alpha").any())
@@ -207,6 +209,7 @@ class LinearRegression(MultiOutputMixin, LinearRegressor):  # type: ignore[misc]
         self.n_jobs = n_jobs
         self.positive = positive
 
+    @with_team
     def fit(self, X: UserData, y: UserData, sample_weight: UserData = None) -> Self:
         """Fit to X of shape (m, n), y of shape (m,) or (m, targets), and optional weights."""
         require_one_of(self, positive=(False, True))

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.callback import CallbackSupportMixin, with_callbacks
 
 from fastgd._input.parameters import as_amount, as_count, as_share, require_one_of
+from fastgd._kernels import with_team
 from fastgd._solvers.elastic_net import Mix
 from fastgd._solvers.glm.problem import Intercept
 from fastgd._solvers.paths.glm import separation_by_free_columns, solve_net
@@ -137,6 +138,7 @@ class LogisticRegression(CallbackSupportMixin, LinearClassifier, Penalised):  # 
         self.standardize = standardize
 
     @with_callbacks  # type: ignore[untyped-decorator]
+    @with_team
     def fit(self, X: UserData, y: UserData, sample_weight: UserData = None) -> Self:
         """Fit to X of shape (m, n), labels of shape (m,) and optional weights of shape (m,)."""
         rows = self._prepare(X, y, sample_weight, is_penalised=bool(self._penalty_strength()))

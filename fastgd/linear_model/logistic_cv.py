@@ -7,6 +7,7 @@ from sklearn.callback import with_callbacks
 from sklearn.metrics import check_scoring
 
 from fastgd._input.parameters import as_amounts, as_count_or_amounts, require_one_of
+from fastgd._kernels import with_team
 from fastgd._types import Floats, UserData
 from fastgd.linear_model._classifier import LinearClassifier
 from fastgd.linear_model._scoring import weighted_score
@@ -109,6 +110,7 @@ class LogisticRegressionCV(CrossValidated, LinearClassifier):
         self.standardize = standardize
 
     @with_callbacks  # type: ignore[untyped-decorator]
+    @with_team
     def fit(
         self, X: UserData, y: UserData, sample_weight: UserData = None, groups: UserData = None
     ) -> Self:

@@ -7,6 +7,7 @@ import numpy as np
 
 from fastgd._input.encoding import Encoding
 from fastgd._input.parameters import as_count_or_amounts
+from fastgd._kernels import with_team
 from fastgd._types import Array, Floats, UserData
 from fastgd.linear_model import _plots
 from fastgd.linear_model._task import Penalised, warn_unless_converged
@@ -49,6 +50,7 @@ class PenaltyPath:
         return _plots.draw_path(ax, self.alphas, lines, self.coef_names, list(outputs))
 
 
+@with_team
 def fit_path(
     estimator: Any, X: UserData, y: UserData, alphas: Any = 100, *, sample_weight: UserData = None
 ) -> PenaltyPath:

@@ -7,6 +7,7 @@ from sklearn.base import MultiOutputMixin
 from sklearn.callback import with_callbacks
 
 from fastgd._input.parameters import as_amounts, require_one_of
+from fastgd._kernels import with_team
 from fastgd._solvers.elastic_net import Mix
 from fastgd._solvers.paths.spectral import LeftOut
 from fastgd._statistics.folds import Fold, gathered, joined
@@ -83,6 +84,7 @@ class RidgeCV(CrossValidated, MultiOutputMixin, LinearRegressor):  # type: ignor
         self.standardize = standardize
 
     @with_callbacks  # type: ignore[untyped-decorator]
+    @with_team
     def fit(
         self, X: UserData, y: UserData, sample_weight: UserData = None, groups: UserData = None
     ) -> Self:

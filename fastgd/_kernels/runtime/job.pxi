@@ -1,19 +1,11 @@
-# Threads. A job's rows are cut into blocks by shape alone; the caller and any helpers claim blocks,
+# A job's rows are cut into blocks by shape alone; the caller and any helpers claim blocks,
 # and the caller adds the blocks' sums in block order. So the bits do not depend on who ran what,
-# and a helper that is late, or never starts, delays nobody. docs/architecture.md has the reasons.
+# and no sweep waits for a helper that has claimed nothing. docs/architecture.md has the reasons.
 #
 # Work is counted in multiply-adds of the tile products, of which a core does some 30 a nanosecond.
 
-cdef extern from "<thread>" nogil:
-    cppclass thread "std::thread":
-        thread(void (*)(void*, int) noexcept nogil, void*, int) except +
-        void join()
-    void yield_processor "std::this_thread::yield"()
-    void sleep_for "std::this_thread::sleep_for"(microseconds)
-
 cdef extern from "<chrono>" namespace "std::chrono" nogil:
     cppclass microseconds:
-        microseconds(int)
         int64_t count()
     cppclass ticks "std::chrono::steady_clock::duration":
         pass
@@ -23,9 +15,7 @@ cdef extern from "<chrono>" namespace "std::chrono" nogil:
     microseconds in_microseconds "std::chrono::duration_cast<std::chrono::microseconds>"(ticks)
 
 cdef enum:
-    MOST_BLOCKS = 64
     BLOCK_WORK = 1 << 16  # enough to repay a claim and the move of its sums between cores
-    HELPER_WORK = 1 << 21  # enough to repay starting and joining a thread
     CLOCK_WORK = 1 << 20  # between looks at the clock
     COUNTER_GAP = 16  # counters lie 128 bytes apart, so that they share no cache line
 
@@ -53,12 +43,12 @@ cdef class Job(Routine):
     cdef double sweep_work
     cdef int n_workers
     cdef double* scratch
+    cdef Crew* crew
     cdef atomic[int64_t]* sweep_number
     cdef atomic[int64_t]* finished_blocks  # over all sweeps
     cdef atomic[int64_t]* claims  # for each block, the number of the last sweep to claim it
     cdef atomic[int] stopped
     cdef object error
-    cdef thread* helpers[MOST_BLOCKS]
 
     def __cinit__(self):
         self.buffers = []
@@ -78,32 +68,32 @@ cdef class Job(Routine):
 
     cdef int run(self, Routine routine, double n_sweeps) except -1:
         """Run a routine without the GIL, with as many helpers as its sweeps repay."""
+        cdef double work = self.sweep_work * n_sweeps
+        cdef Team team = idle_team() if self.n_blocks > 1 and work >= 2 * SHARED_WORK else None
+        if team is None:
+            return self.run_with(routine, None, 1)
+        with team:
+            return self.run_with(routine, team, 1 + team.recruit(self.n_blocks - 1, work))
+
+    cdef int run_with(self, Routine routine, Team team, int n_workers) except -1:
         cdef Worker caller
-        cdef int index, n_helpers = 0
-        cdef double most = min(self.n_blocks, MOST_BLOCKS)
-        cdef double worth = min(most, self.sweep_work * n_sweeps / HELPER_WORK)
         cdef list owner = []
-        self.n_workers = min(<int>worth, threads.get_num_threads()) if worth >= 2 else 1
+        self.n_workers = n_workers
         self.stopped.store(False)
-        self.scratch = allocate(owner, self.n_workers, self.scratch_size)
-        if self.n_workers > 1:
+        self.scratch = allocate(owner, n_workers, self.scratch_size)
+        caller = self.worker(0)
+        if n_workers > 1:
             self.sweep_number = <atomic[int64_t]*>allocate(owner, self.n_blocks + 2, COUNTER_GAP)
             clear(<double*>self.sweep_number, (self.n_blocks + 2) * COUNTER_GAP)
             self.finished_blocks = self.sweep_number + COUNTER_GAP
             self.claims = self.finished_blocks + COUNTER_GAP
-        caller = self.worker(0)
-        for index in range(1, self.n_workers):
-            try:
-                self.helpers[n_helpers] = new thread(assist, <void*>self, index)
-            except (RuntimeError, MemoryError):  # out of threads: helpers are optional
-                break
-            n_helpers += 1
+            self.crew = team.crew
+            self.crew.assist = assist
+            self.crew.job.store(<void*>self)
         with nogil:
             routine.lead(&caller)
-            self.stopped.store(True)
-            for index in range(n_helpers):
-                self.helpers[index].join()
-                del self.helpers[index]
+            if n_workers > 1:
+                withdraw_job(self.crew)
         if self.error is not None:
             error, self.error = self.error, None
             raise error
@@ -112,17 +102,11 @@ cdef class Job(Routine):
     cdef Worker worker(self, int index) noexcept nogil:
         return Worker(index, self.scratch + index * self.scratch_size, idle_lookahead(), 0.0, 0.0)
 
-    cdef void serve(self, int index) noexcept nogil:
-        """A helper thread's whole life."""
-        cdef Worker helper = self.worker(index)
-        cdef int64_t number, seen = 0, waits = 0
-        while not self.stopped.load():
-            number = self.sweep_number.load()
-            if number == seen:
-                wait(&waits)
-            else:
-                self.claim_blocks(number, &helper)
-                seen, waits = number, 0
+    cdef void assist(self, int index) noexcept nogil:
+        cdef Worker helper
+        if index < self.n_workers:
+            helper = self.worker(index)
+            self.claim_blocks(self.sweep_number.load(), &helper)
 
     cdef bint sweep(self, Worker* caller) noexcept nogil:
         """Have every block run once. False if the job was stopped."""
@@ -133,6 +117,7 @@ cdef class Job(Routine):
                 self.run_block(block, caller)
         else:
             number = self.sweep_number.fetch_add(1) + 1
+            call_helpers(self.crew, self.n_workers - 1)
             self.claim_blocks(number, caller)
             while self.finished_blocks.load() < number * self.n_blocks:
                 if not self.goes_on(caller, CLOCK_WORK // 64):
@@ -183,13 +168,4 @@ cdef class Job(Routine):
 
 
 cdef void assist(void* job, int index) noexcept nogil:
-    (<Job>job).serve(index)
-
-
-cdef void wait(int64_t* waits) noexcept nogil:
-    """Spin at first, then offer the core to others, and sleep once the wait is long."""
-    waits[0] += 1
-    if waits[0] > 6000:
-        sleep_for(microseconds(50))
-    elif waits[0] > 1000:
-        yield_processor()
+    (<Job>job).assist(index)

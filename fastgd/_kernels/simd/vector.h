@@ -31,6 +31,16 @@ typedef uint64_t Bits;
 static inline void prefetch(size_t) {}
 #endif
 
+// One turn of a waiting loop, which leaves the core to its sibling thread.
+#if defined(__x86_64__) || defined(_M_X64)
+#include <emmintrin.h>
+static inline void pause_processor() { _mm_pause(); }
+#elif defined(__aarch64__)
+static inline void pause_processor() { __asm__ __volatile__("isb"); }
+#else
+static inline void pause_processor() {}
+#endif
+
 #if LANES == 8 || defined(__aarch64__)
 #define REGISTERS 32
 #else

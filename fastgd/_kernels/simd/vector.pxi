@@ -36,6 +36,7 @@ cdef extern from "simd/vector.h" nogil:
     Vec even_lanes(Vec, Vec)
     Vec odd_lanes(Vec, Vec)
     void prefetch(size_t)
+    void pause_processor()
 
 cdef enum:
     # Doubles in a cache line. Our own buffers are padded to it, so whole vectors always fit.
