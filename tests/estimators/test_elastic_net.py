@@ -12,9 +12,10 @@ from sklearn import linear_model
 from sklearn.base import clone
 from sklearn.datasets import load_breast_cancer, load_diabetes, load_wine
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.preprocessing import OneHotEncoder
 
 from fastgd import ElasticNet, Lasso, LinearRegression, LogisticRegression, Ridge, fit_path
-from fastgd._solvers.paths import glm, working_set
+from fastgd._solvers.paths import glm, least_squares, working_set
 
 X, Y = load_diabetes(return_X_y=True, scaled=False)
 WEIGHTS = np.arange(len(Y)) % 4 * 1.0
@@ -368,6 +369,35 @@ def test_a_working_set_that_outgrows_its_room(model, monkeypatch):
     monkeypatch.setattr(working_set, "_MOST_COPY_VALUES", 0)
     monkeypatch.setattr(glm, "_FEW_VALUES", np.inf)
     assert_allclose(model.fit(X, y > 0).coef_, expected, atol=1e-4)
+
+
+def crossed_levels(rng):
+    """Two columns of many levels, one nested in a third, and a number."""
+    m, town = 4000, rng.integers(0, 400, 4000)
+    codes = town, rng.integers(0, 300, m), town % 7
+    X = sparse.hstack(
+        [OneHotEncoder().fit_transform(np.transpose(codes)), rng.normal(5, 1, (m, 1))]
+    )
+    return X.tocsr(), X @ rng.normal(size=X.shape[1]) + rng.normal(size=m)
+
+
+@pytest.mark.parametrize("fit_intercept", [True, False])
+@pytest.mark.parametrize(
+    "model", [Lasso(), ElasticNet(positive=True), LogisticRegression(l1_ratio=1)]
+)
+def test_a_path_that_keeps_hundreds_of_levels(model, fit_intercept, rng, monkeypatch):
+    monkeypatch.setattr(least_squares, "MOST_DENSE", 0)  # as if there were thousands
+    X, y = crossed_levels(rng)
+    y, weights = (
+        y if isinstance(model, ElasticNet) else (y > np.median(y)) * 1,
+        rng.integers(0, 3, len(y)),
+    )
+    model, alphas = clone(model).set_params(fit_intercept=fit_intercept), np.geomspace(3, 0.3, 12)
+    alphas /= len(y) if isinstance(model, ElasticNet) else 1
+    path = fit_path(model, X, y, alphas, sample_weight=weights)
+    assert np.count_nonzero(path.coefs[-1]) > 400
+    last = alphas[-1], path.coefs[-1], path.intercepts[-1]
+    assert gap(model, X.toarray(), y, *last, weights) < 1e-6
 
 
 def test_what_fit_path_refuses():

@@ -44,8 +44,11 @@ cdef class ActiveSet(Model):
             for i in range(columns.count):
                 number, lines = self.members[size + i], self.bent + i * self.size
                 clear(lines, self.size)
-                add_column(self.column_of(number), 1.0, NULL, self.line_of(number, lines))
-                model_residual(self.quadratic, NULL, lines, lines)
+                if self.n_outputs == 1:
+                    add_column(self.column_of(number), 1.0, self.quadratic.lines.data, lines)
+                else:
+                    add_column(self.column_of(number), 1.0, NULL, self.line_of(number, lines))
+                    model_residual(self.quadratic, NULL, lines, lines)
             self.dots(
                 Dots(
                     self.members.data(), size + columns.count, self.bent, columns.count,

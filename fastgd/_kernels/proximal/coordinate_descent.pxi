@@ -4,13 +4,13 @@
 cdef enum:
     ANDERSON_SWEEPS = 5
 
-cdef double SWEEPS_GAIN = 100.0  # by which a step reduces the violations, before others may enter
+cdef double SWEEPS_GAIN = 1e4  # by which a step reduces the violations, before others may enter
 # Descent cannot bring a slope down to its rounding. So the gap credits each member with this share
 # of its own curvature, as if it were a ridge penalty.
 cdef double OWN_CURVATURE = 1e-6
 
 
-cdef class CoordinateDescent(ActiveSet):
+cdef class CoordinateDescent(SparseGram):
     cdef vector[double] history  # of the members' steps, sweep after sweep
     cdef double fall  # of the model, along the steps
     cdef bint centres
@@ -23,8 +23,15 @@ cdef class CoordinateDescent(ActiveSet):
         cdef Py_ssize_t i, sweep, count = self.n_members()
         cdef double worst, goal = 1.0, work = 2 * self.work_of(self.members.data(), count)
         self.measure_members(l1_share, l2_gap)
-        memcpy(self.dual, self.residual, 8 * self.size)
-        clear(self.moves, self.size)
+        if self.has_gram:
+            self.spare_dots(self.members, self.residual, caller)
+            clear(self.first_slopes, self.unknowns.size())
+            for i in range(count):
+                self.first_slopes[self.members[i]] = self.spare[i]
+            memcpy(self.slopes, self.first_slopes, 8 * self.unknowns.size())
+        else:
+            memcpy(self.dual, self.residual, 8 * self.size)
+            clear(self.moves, self.size)
         self.fall = 0.0
         for sweep in range(most_sweeps):
             if sweep and not sweep % (ANDERSON_SWEEPS + 1):
@@ -41,6 +48,7 @@ cdef class CoordinateDescent(ActiveSet):
         """A free intercept moves with each column, as if that were centred."""
         cdef Py_ssize_t i, number
         cdef Unknown* unknown
+        cdef Column column
         cdef double* curvature
         cdef double squares, total
         unknown = &self.unknowns[0]
@@ -48,11 +56,16 @@ cdef class CoordinateDescent(ActiveSet):
         for i in range(self.n_members()):  # the intercepts come first
             unknown, number = self.member(i), self.members[i]
             curvature = self.line_of(number, self.curvature)
-            squares = size_of_dot(self.column_of(number), curvature, True)
+            column = self.gram[number] if self.has_gram else self.column_of(number)
+            squares = (
+                entry_at(column, number) if self.has_gram else size_of_dot(column, curvature, True)
+            )
             unknown.curvature, unknown.mean = squares, 0.0
             if self.centres and number >= self.n_outputs:
                 total = self.unknowns[self.output_of(number)].curvature
-                unknown.mean = column_dot(self.column_of(number), curvature) / total
+                unknown.mean = (
+                    entry_at(column, 0) if self.has_gram else column_dot(column, curvature)
+                ) / total
                 unknown.curvature -= unknown.mean * unknown.mean * total
                 unknown.curvature = max(unknown.curvature, JITTER * squares)
             unknown.scale = 1.0 / max(
@@ -72,7 +85,7 @@ cdef class CoordinateDescent(ActiveSet):
                     violation = self.update(number, line, self.unknowns[output].curvature)
                     worst = max(worst, violation)
             if self.centres:
-                add_column(self.columns[0], self.offset, self.curvature + line, self.dual + line)
+                self.move(output, line, self.offset)
                 self.unknowns[output].step += self.offset
             if self.n_outputs > 1:  # the other classes have yet to feel these moves
                 self.find_moves(output, output + 1, caller)
@@ -82,8 +95,10 @@ cdef class CoordinateDescent(ActiveSet):
     cdef double update(self, Py_ssize_t number, Py_ssize_t line, double total) noexcept nogil:
         """total is the curvature of the intercept."""
         cdef Unknown* unknown = &self.unknowns[number]
-        cdef Column column = self.column_of(number)
-        cdef double slope = column_dot(column, self.dual + line)
+        cdef double slope = (
+            self.slopes[number] if self.has_gram
+            else column_dot(self.column_of(number), self.dual + line)
+        )
         slope += self.offset * unknown.mean * total
         cdef double curvature = unknown.curvature + self.alpha * unknown.l2 + 1e-290
         cdef double now = unknown.value + unknown.step, l1 = self.alpha * unknown.l1
@@ -92,11 +107,34 @@ cdef class CoordinateDescent(ActiveSet):
         target /= curvature
         cdef double step = target - now
         if step:
-            add_column(column, step, self.curvature + line, self.dual + line)
+            self.move(number, line, step)
             self.fall += self.penalty_at(unknown, now) - self.penalty_at(unknown, target)
             self.fall -= step * (slope + 0.5 * step * unknown.curvature)
             unknown.step, self.offset = target - unknown.value, self.offset - step * unknown.mean
         return fabs(step) * curvature * unknown.scale
+
+    cdef inline void move(self, Py_ssize_t number, Py_ssize_t line, double step) noexcept nogil:
+        if self.has_gram:
+            add_column(self.gram[number], step, NULL, self.slopes)
+        else:
+            add_column(self.column_of(number), step, self.curvature + line, self.dual + line)
+
+    cdef double take_steps(self, Worker* caller) noexcept nogil:
+        """Start afresh from the members' steps, and return the model's fall along them."""
+        cdef Py_ssize_t i, number
+        cdef double rise = 0.0
+        if self.has_gram:
+            memcpy(self.slopes, self.first_slopes, 8 * self.unknowns.size())
+            for i in range(self.n_members()):
+                self.move(self.members[i], 0, self.member(i).step)
+            for i in range(self.n_members()):
+                number = self.members[i]
+                rise += self.member(i).step * (self.first_slopes[number] + self.slopes[number])
+        else:
+            self.find_dual(caller)
+            rise = dot_product(self.moves, self.residual, self.size)
+            rise += dot_product(self.moves, self.dual, self.size)
+        return self.penalty_along(0.0) - self.penalty_along(1.0) - 0.5 * rise
 
     cdef void extrapolate(self, Worker* caller) noexcept nogil:
         """Move to the mean of the last sweeps whose steps cancel best, if that is lower."""
@@ -128,14 +166,10 @@ cdef class CoordinateDescent(ActiveSet):
             if unknown.sign and (unknown.value + step) * (unknown.value + unknown.step) <= 0:
                 step = -unknown.value
             unknown.step = step
-        self.find_dual(caller)
-        fall = self.penalty_along(0.0) - self.penalty_along(1.0) - 0.5 * (
-            dot_product(self.moves, self.residual, self.size)
-            + dot_product(self.moves, self.dual, self.size)
-        )
+        fall = self.take_steps(caller)
         if fall >= self.fall:
             self.fall = fall
             return
         for i in range(count):
             self.member(i).step = history[ANDERSON_SWEEPS * count + i]
-        self.find_dual(caller)
+        self.take_steps(caller)

@@ -23,7 +23,8 @@ cdef class ProximalNewton(Optimality):
     cdef Lookahead idle
     cdef double loss_value, zero_cost  # the latter where all scores are 0
     cdef double sweeps_needed  # for one penalty, at most so far
-    cdef double rent  # the work that a newer factor might have spared
+    cdef double rent  # the work that a newer quadratic might have spared
+    cdef bint has_descended  # on this quadratic
     # Of a call:
     cdef Py_ssize_t n_alphas, max_iter
     cdef Table alphas, out_values, out_duals, out_facts
@@ -86,6 +87,7 @@ cdef class ProximalNewton(Optimality):
         cdef vector[char] is_candidate = vector[char](self.columns.size() * k)
         self.unknowns.resize(self.columns.size() * k)
         self.candidates.clear()
+        self.has_gram, self.gram_work = False, 0.0
         for j in candidates.tolist():
             if not 0 <= j < <Py_ssize_t>self.columns.size() or is_candidate[j * k]:
                 raise IndexError("the candidates must be distinct columns")
@@ -205,22 +207,32 @@ cdef class ProximalNewton(Optimality):
             + count * count / 4
         )
         cdef double sweep = 2 * product + (k > 1) * (product + 2.0 * SLOW * k * self.size) + 1
+        cdef bint by_gram = self.has_gram or self.least_gram_work() < factoring / FACTOR_LIFE
+        sweep /= GRAM_GAIN if by_gram else 1
         cdef double worth = (factoring / FACTOR_LIFE + 3 * SLOW * count * count) / sweep
-        cdef bint descends = count > MOST_FACTORED or worth > self.sweeps_needed
-        if descends or self.rent >= factoring / 2:
-            expand_at(self.quadratic, self.scores, self.curvature)
-            self.upper.count = self.upper.length = 0
-            self.rent = INFINITY if descends else 0.0
-        if descends:
+        if count > MOST_FACTORED or worth > self.sweeps_needed:
+            if not self.has_gram or (self.loss != SQUARED_LOSS and self.rent >= self.gram_work):
+                self.expand()
+                self.has_gram = by_gram and self.make_gram(caller)
+            self.admit_near()
+            self.has_descended = True
             return self.descend(
-                0.25 * aim * min(cost / (self.penalty_along(0.0) + 1e-290), 100.0),
+                aim * min(cost / (self.penalty_along(0.0) + 1e-290), 100.0),
                 aim * cost / count, MOST_SWEEPS, caller,
             )
+        if self.rent >= factoring / 2 or self.has_descended:
+            self.expand()
         self.spare_dots(self.members, self.residual, caller)
         for i in range(self.n_members()):
             self.member(i).gradient = self.spare[i]
         self.solve_exactly(caller)
         return 0
+
+    cdef void expand(self) noexcept nogil:
+        """Take the model at the values, which outdates what was made of the last one."""
+        expand_at(self.quadratic, self.scores, self.curvature)
+        self.upper.count = self.upper.length = 0
+        self.rent, self.has_gram, self.has_descended = 0.0, False, False
 
     cdef void find_slopes(self, double* line_set, Worker* caller) noexcept nogil:
         cdef Py_ssize_t i

@@ -1,6 +1,7 @@
 # The optimality conditions: who should be a member, and the penalty's part of the duality gap.
 
 cdef double DOT_ROUNDING = 3e-14  # of a sum over the rows, against the size of its terms
+cdef double NEAR = 0.9  # the share of its penalty from which a slope may reach it in one step
 
 
 cdef class Optimality(CoordinateDescent):
@@ -56,7 +57,7 @@ cdef class Optimality(CoordinateDescent):
             stiffness = l2 + OWN_CURVATURE * unknown.curvature
             l1_cost += l1 * fabs(unknown.value)
             violation = self.violation(self.candidates[i])
-            if violation and (rounded or not l1):
+            if violation and (rounded or not (l1 or l2)):
                 violation = self.beyond_rounding(self.candidates[i])
             for way in range(2 if violation else 0):
                 if l1 and not (way and l2):
@@ -97,6 +98,16 @@ cdef class Optimality(CoordinateDescent):
         partial_sort(self.entering.begin(), self.entering.begin() + most, self.entering.end())
         for i in range(most):
             self.admit(self.entering[i].second)
+
+    cdef void admit_near(self) noexcept nogil:
+        """To descent a member that stays 0 costs little, and one that enters late many sweeps."""
+        cdef Py_ssize_t i
+        cdef Unknown* unknown
+        self.members.clear()
+        for i in range(self.n_candidates()):
+            unknown = self.candidate(i)
+            if unknown.is_member or fabs(unknown.slope) > NEAR * self.alpha * unknown.l1:
+                self.admit(self.candidates[i])
 
     cdef inline void admit(self, Py_ssize_t number) noexcept nogil:
         self.unknowns[number].is_member = True
