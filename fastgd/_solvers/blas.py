@@ -5,7 +5,12 @@ import functools
 from collections.abc import Iterator
 from typing import Any
 
-_LARGEST_ALONE = 600  # rows of a matrix; a larger one gains more from threads than passes lose
+import numpy as np
+
+from fastgd._types import Floats
+
+# Rows of a matrix. A smaller one wakes no threads; a larger one gains more than the passes lose.
+_SMALL = range(24, 600)
 
 
 @functools.cache
@@ -18,7 +23,7 @@ def _libraries() -> Any:
 @contextlib.contextmanager
 def one_thread_if_small(size: int) -> Iterator[None]:
     """For LAPACK calls on a matrix of this size."""
-    counts = [(blas, blas.num_threads) for blas in _libraries() if size <= _LARGEST_ALONE]
+    counts = [(blas, blas.num_threads) for blas in _libraries() if size in _SMALL]
     # threadpoolctl's own context would restore a 1 that another of our threads had just set.
     counts = [(blas, count) for blas, count in counts if count > 1]
     try:
@@ -28,3 +33,9 @@ def one_thread_if_small(size: int) -> Iterator[None]:
     finally:
         for blas, count in counts:
             blas.set_num_threads(count)
+
+
+def eigh(matrix: Floats) -> tuple[Floats, Floats]:
+    """By numpy, whose products follow: SciPy has other threads, which would spin against those."""
+    with one_thread_if_small(len(matrix)):
+        return np.linalg.eigh(matrix)

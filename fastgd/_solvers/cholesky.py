@@ -43,7 +43,7 @@ class Root(NamedTuple):
 
     @property
     def matrix(self) -> Floats:
-        return self.upper[:, np.argsort(self.order)]
+        return self.upper.take(self.order.argsort(), axis=1)
 
     def solve_transposed(self, right: Floats) -> Floats:
         with one_thread_if_small(len(right)):
@@ -57,7 +57,8 @@ def root_of(matrix: Floats) -> Root:
     with one_thread_if_small(len(matrix)):
         factor, order, rank, _ = lapack.dpstrf((matrix / norms / norms[:, None]).T, tol=_LOST_PIVOT)
     upper = np.triu(factor)
-    upper[rank:, rank:] = _LOST_PIVOT**0.5 * np.eye(len(matrix) - rank)
+    if rank < len(matrix):
+        upper[rank:, rank:] = _LOST_PIVOT**0.5 * np.eye(len(matrix) - rank)
     return Root(upper * norms[order - 1], order - 1, rank)
 
 

@@ -10,6 +10,8 @@ from scipy import linalg
 
 from fastgd._data.design import Index
 from fastgd._data.rows import Rows
+from fastgd._kernels import kernels
+from fastgd._solvers.blas import eigh
 from fastgd._solvers.least_squares.columns import Columns
 from fastgd._solvers.least_squares.factor import minimum_norm
 from fastgd._statistics.r_factor import RFactor
@@ -33,6 +35,12 @@ class WideMatrix:
         weights = np.ones(len(rows.y)) if rows.weights is None else rows.weights
         self.kept = np.flatnonzero(weights)
         self.roots = np.sqrt(weights[self.kept])
+        # Whether the kernels can read X as it lies: centring its products cancels under one digit.
+        self.is_in_place = (
+            isinstance(self.X.values, np.ndarray)
+            and (self.scales == 1.0).all()
+            and (columns.sizes**2).sum() < 10 * (columns.norms**2).sum()
+        )
 
     def block(self, chosen: Index) -> Floats:
         block = self.X.block(columns=chosen) - self.columns.centre[chosen]
@@ -51,9 +59,23 @@ class WideMatrix:
 
     def coefficients(self, duals: Floats) -> Floats:
         """Those of the columns of X, for the weights Xᵀ duals of the scaled ones."""
+        if self.is_in_place:
+            lines = np.zeros((duals.shape[1], self.X.shape[0]))
+            lines[:, self.kept] = duals.T * self.roots
+            sums = np.empty((self.X.shape[1] + 1, len(lines)))
+            self.X.transposed_times(lines, sums)
+            sums[1:] -= np.outer(self.columns.centre, sums[0])
+            return sums[1:] * self.multipliers[:, None]
         return np.vstack([block.T @ duals for _, block in self.blocks()]) * self.scales[:, None]
 
     def gram(self) -> Floats:
+        if self.is_in_place:
+            centre, m = self.columns.centre, self.X.shape[0]
+            products, squares = kernels.gram(self.X.values.T, np.zeros(m + 1), y=centre)
+            along = products[-1, 1 + self.kept] - squares[-1] / 2
+            gram: Floats = products[1:, 1:][np.ix_(self.kept, self.kept)] - along - along[:, None]
+            gram *= np.outer(self.roots, self.roots)
+            return gram
         gram = np.zeros((len(self.kept),) * 2, order="F")
         for _, block in self.blocks():
             gram = linalg.blas.dsyrk(1.0, block.T, 1.0, gram, trans=1, overwrite_c=1)
@@ -107,7 +129,7 @@ class RowSpan:
     """As Reduced, from X Xᵀ alone, which is ten times as quick where its condition allows it."""
 
     def __init__(self, matrix: WideMatrix) -> None:
-        values, vectors = linalg.eigh(matrix.gram(), check_finite=False)
+        values, vectors = eigh(matrix.gram())
         rank = len(values) - matrix.columns.fit_intercept
         roots, vectors = np.sqrt(values[-rank:].clip(TINY)), vectors[:, -rank:]
         self.is_exact = roots[-1] < _WORST_CONDITION * roots[0]

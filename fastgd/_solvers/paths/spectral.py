@@ -12,6 +12,7 @@ from scipy.linalg import lapack
 from fastgd._data.centring import Centring
 from fastgd._data.rows import Data, Rows
 from fastgd._kernels import kernels
+from fastgd._solvers.blas import eigh
 from fastgd._solvers.least_squares.bands import Reduced, WideMatrix
 from fastgd._solvers.least_squares.columns import Columns
 from fastgd._solvers.paths.compression import WORST_CONDITION, compress
@@ -66,7 +67,7 @@ def _eigenvectors(gram: Floats, least_alpha: float) -> tuple[Floats, Floats] | N
     """The values and vectors, if the penalty or the least value stands clear of their rounding."""
     if gram.diagonal().max() > WORST_CONDITION * (gram.diagonal().min() + least_alpha):
         return None
-    values, vectors = linalg.eigh(gram, driver="evd", check_finite=False)
+    values, vectors = eigh(gram)
     is_clear = values[-1] < WORST_CONDITION * (values[0] + least_alpha)
     return (values.clip(0.0), vectors) if is_clear else None
 
