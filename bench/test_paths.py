@@ -9,8 +9,8 @@ from bench.peers.paths import PEERS
 
 pytestmark = [pytest.mark.all_cores, pytest.mark.filterwarnings("ignore")]
 
-# A single fit of the others, from a cold start, can hold a peer for minutes.
-SMALL = ("NCI60 genes", "QSAR fingerprints", "diabetes", "correlated (synthetic)")
+# From a cold start, a single logistic fit of these holds glmnet or adelie for minutes.
+STALLS = ("Caravan", "flights")
 QUICK = ("NCI60 genes", "diabetes")
 CASES = [
     pytest.param(
@@ -21,7 +21,7 @@ CASES = [
     for table in ("paths", "single")
     for kind in ("lasso", "logistic")
     for name in DATA
-    if table == "paths" or name in SMALL
+    if table == "paths" or kind == "lasso" or name not in STALLS
 ]
 
 
@@ -40,6 +40,8 @@ def test_l1(case, library, measure):
         pytest.skip("saga takes minutes")
     if library == "scikit-learn" and "sparse" in problem.name:
         pytest.skip("its path takes over a minute at the loosest tolerance")
+    if "adelie" in library and problem.name.startswith("Logistic, flights"):
+        pytest.skip("it takes many minutes at the loosest tolerance")
     if library == "fastgd":
         measure(problem.fit, problem.check, table, problem.name, library)
         return

@@ -9,10 +9,12 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest import mock
 
 import joblib
 import numpy as np
 import pytest
+import threadpoolctl
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
@@ -32,6 +34,7 @@ def threaded_fits(_=None):
         fastgd.Ridge().fit(X, y).coef_,
         fastgd.fit_path(fastgd.LogisticRegression(l1_ratio=1), X, y, [30, 20]).coefs,
         fastgd.fit_path(fastgd.Lasso(), X.reshape(300, -1), y[:300], [0.05, 0.04]).coefs,
+        fastgd.LassoCV(alphas=3, eps=0.8).fit(X[:2000].reshape(200, -1), y[:200]).mse_path_,
     ]
     return np.concatenate([np.ravel(result) for result in results])
 
@@ -111,6 +114,32 @@ def test_no_helper_outlives_its_call():
     assert set(os.listdir("/proc/self/task")) <= before
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="lists threads in /proc")
+def test_a_fit_starts_its_helpers_once(rng):
+    X, y, seen = rng.normal(size=(50_000, 30)), rng.integers(0, 3, 50_000), []
+    fastgd.set_num_threads(3)
+    fastgd.LogisticRegression().fit(X, y)
+    before = set(os.listdir("/proc/self/task"))
+
+    def monitor(_):
+        seen.append(frozenset(os.listdir("/proc/self/task")) - before)
+        time.sleep(0.01)  # in which the helpers fall asleep
+
+    with mock.patch("builtins.print", monitor):
+        fastgd.LogisticRegression(verbose=1, tol=1e-8).fit(X, y)
+    assert len(seen) > 1
+    assert [len(helpers) for helpers in set(seen)] == [2]
+
+
+def test_a_fit_leaves_the_thread_count_of_blas_as_it_was(rng):
+    X = rng.normal(size=(300, 60))
+    with threadpoolctl.threadpool_limits(2, "blas"):
+        before = threadpoolctl.threadpool_info()
+        with ThreadPoolExecutor(8) as pool:
+            list(pool.map(lambda _: fastgd.RidgeCV().fit(X, X[:, 0]), range(200)))
+        assert threadpoolctl.threadpool_info() == before
+
+
 def endless_descent():
     X = np.random.default_rng(0).normal(size=(20_000, 30))
     return lambda: fastgd.lr_train(X, X[:, 0] > 0, 1, 10**15, 0.1, verbose=False)
@@ -159,6 +188,9 @@ def long_fit(name):
         X = X if name == "factor" else sparse.random_array((50_000, 9000), density=2e-3, rng=rng)
         model, y = fastgd.LogisticRegression(l1_ratio=1), np.arange(X.shape[0]) % 3
         return lambda: fastgd.fit_path(model, X, y, 1000)
+    if name == "folds side by side":
+        X = rng.normal(size=(900, 1000))
+        return lambda: fastgd.LassoCV(alphas=10_000, eps=1e-5).fit(X, np.arange(900.0) % 7)
     X = rng.integers(0, 2, (100_000, 2500), np.uint8)
     y = np.arange(len(X)) % 200  # so that a single pass takes seconds
     return {
@@ -187,6 +219,7 @@ def long_fit(name):
         "wide Ridge",
         "factor",
         "coordinate descent",
+        "folds side by side",
     ],
 )
 def test_ctrl_c_takes_under_a_fifth_of_a_second(name):

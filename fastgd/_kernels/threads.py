@@ -17,6 +17,7 @@ _alone = contextvars.ContextVar("fastgd_alone", default=False)
 
 class _Local(threading.local):
     team: object = None  # the kernels' Team for this thread's present call
+    stop: threading.Event | None = None  # in place of Ctrl-C, which reaches only the main thread
 
 
 local = _Local()

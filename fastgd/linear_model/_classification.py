@@ -66,6 +66,7 @@ class Classification(Supervised):
         self.plan = Plan(
             found, self.class_weight, one_vs_rest=self.one_vs_rest, free_intercept=is_free
         )
+        self.n_outputs = 1 if self.plan.one_vs_rest else self.plan.n_outputs
 
     def problems(self) -> Iterator[Problem]:
         """One for each task of the plan."""

@@ -13,6 +13,9 @@ from fastgd._data.rows import is_dask
 from fastgd._errors import not_fitted_error
 from fastgd._input import arrays
 from fastgd._input.order import check_index_order
+from fastgd._kernels.pool import side_by_side
+from fastgd._kernels.threads import get_num_threads
+from fastgd._solvers.paths.bundle import Fits
 from fastgd._statistics.folds import Fold
 from fastgd._types import Array, Floats, UserData
 from fastgd.linear_model import _plots
@@ -22,6 +25,9 @@ from fastgd.linear_model._scoring import Scoring
 from fastgd.linear_model._task import Penalised, Supervised, warn_unless_converged
 
 _FOLDS = 5
+# Stored values times outputs, between which folds run side by side. With fewer, the time is
+# Python's, which one thread at a time may run; with more, a pass has work for every thread.
+_FEWEST_SHARED, _MOST_SHARED = 10_000, 1_000_000
 
 
 class Given(NamedTuple):
@@ -126,19 +132,23 @@ class CrossValidated(CallbackSupportMixin, LinearModel):  # type: ignore[misc]
         )
         scores = np.empty((*alphas.shape, len(folds)))
         n_iter, has_converged = np.zeros(scores.shape, np.int32), np.ones(alphas.shape, bool)
-        progress = Reporter(self, *given[:3], len(folds) * len(models))
-        for index, (fold, part) in enumerate(zip(folds, parts, strict=True)):
-            for setting, (model, mix) in enumerate(zip(models, mixes, strict=True)):
+        progress = Reporter(self, *given[:3], len(folds))
+
+        def fitted(part: Supervised) -> list[Fits]:
+            each = zip(mixes, alphas, strict=True)
+            return [part.bundle(mix, count).follow(own, None, **stopping) for mix, own in each]
+
+        with side_by_side(fitted, parts, _fold_threads(rows)) as results:
+            for index, fold in enumerate(folds):
                 end_step = progress.begin("fold")
-                fits = part.bundle(mix, count).follow(alphas[setting], None, **stopping)
-                scores[setting, :, index] = judge.of(
-                    model, index, fold, alphas[setting], fits.thetas
-                )
-                n_iter[setting, :, index] = fits.n_iter.max(axis=1, initial=0)
-                has_converged[setting] &= fits.has_converged
-                keep(fits.thetas)
+                for setting, fits in enumerate(next(results)):
+                    arguments = models[setting], index, fold, alphas[setting], fits.thetas
+                    scores[setting, :, index] = judge.of(*arguments)
+                    n_iter[setting, :, index] = fits.n_iter.max(axis=1, initial=0)
+                    has_converged[setting] &= fits.has_converged
+                    keep(fits.thetas)
                 if progress.verbose:
-                    print(f"Fold {index + 1} of {len(folds)}, l1_ratio={mix.l1_ratio:g}")
+                    print(f"Fold {index + 1} of {len(folds)}")
                 end_step()
         warn_unless_converged(has_converged.ravel(), alphas.ravel(), stopping["max_iter"])
         return Searched(alphas, scores, n_iter, scoring, progress)
@@ -152,6 +162,12 @@ class CrossValidated(CallbackSupportMixin, LinearModel):  # type: ignore[misc]
         return _plots.draw_curves(
             ax, curves, getattr(self, f"{name}_"), name, f"held-out {self._measure}"
         )
+
+
+def _fold_threads(rows: Supervised) -> int:
+    own = rows.data.in_memory
+    is_shared = own is not None and _FEWEST_SHARED < own.X.n_stored * rows.n_outputs < _MOST_SHARED
+    return get_num_threads() if is_shared else 1
 
 
 def _as_fold(train: Array, test: Array, n_rows: int) -> Fold:

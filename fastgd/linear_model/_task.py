@@ -20,6 +20,7 @@ class Supervised(ABC):
 
     training: Training
     data: Data
+    n_outputs = 1  # of one of its solves
     row_losses: RowLosses  # those that cross-validation takes by default
     loss_scorer: str  # scikit-learn's name for them
 

@@ -69,6 +69,7 @@ cdef class Job(Routine):
     cdef int run(self, Routine routine, double n_sweeps) except -1:
         """Run a routine without the GIL, with as many helpers as its sweeps repay."""
         cdef double work = self.sweep_work * n_sweeps
+        refuse_if_stopped()
         cdef Team team = idle_team() if self.n_blocks > 1 and work >= 2 * SHARED_WORK else None
         if team is None:
             return self.run_with(routine, None, 1)
@@ -159,12 +160,20 @@ cdef class Job(Routine):
     cdef void handle_signals(self) noexcept with gil:
         try:
             PyErr_CheckSignals()
+            refuse_if_stopped()
         except BaseException as error:
             self.fail(error)
 
     cdef void fail(self, error) noexcept:
         self.error = error
         self.stopped.store(True)
+
+
+cdef int refuse_if_stopped() except -1:
+    stop = threads.local.stop
+    if stop is not None and stop.is_set():
+        raise KeyboardInterrupt
+    return 0
 
 
 cdef void assist(void* job, int index) noexcept nogil:

@@ -36,6 +36,7 @@ class Budget:
         # That of the preconditioner's panel, if there are columns of many levels.
         self.width = schur.cheap_width(self.size, problem.data.level_counts, self.pass_work)
         self.n_passes = self.last_refresh = 0
+        self.credit = 0  # the passes that a like fit took, which this one may count on
         # Where overhead is most of a pass, one output can afford a new preconditioner every time.
         is_overhead = not in_memory or self.pass_work < 4.5 * _PYTHON_WORK
         ample_work = self._matrix_work(min(self.n_rows, _AMPLE_ROWS * self.size))
@@ -69,8 +70,8 @@ class Budget:
         """The curvature for a new preconditioner, if one is due: at passes 0, 2, 4, 8 and so on."""
         if self.width:
             return self._panels(self.width)
-        so_far = self.n_passes
-        if 0 < so_far < max(2 * self.last_refresh, 2) and not self.is_cheap:
+        so_far = self.n_passes + self.credit
+        if self.n_passes and so_far < max(2 * self.last_refresh, 2) and not self.is_cheap:
             return None
         self.last_refresh = so_far
         allowance = self.pass_work * max(so_far, 4)

@@ -32,9 +32,15 @@ def solve(
     tol: float,
     max_iter: int,
     monitor: Callable[[Fit], bool] = lambda _: False,
+    credit: int = 0,
 ) -> Fit:
-    """Aim at a relative gap of tol squared. monitor sees every iterate, and may stop the fit."""
-    iterates = enumerate(_iterates(Objective(problem, penalty), start, tol, max_iter))
+    """Aim at a relative gap of tol squared. monitor sees every iterate, and may stop the fit.
+
+    credit is a count of passes that it is known to need, and may spend on curvature at once.
+    """
+    objective = Objective(problem, penalty)
+    objective.budget.credit = credit
+    iterates = enumerate(_iterates(objective, start, tol, max_iter))
     while True:
         with np.errstate(all="ignore"):  # trial steps may overflow, and faded rows underflow
             n_iter, (point, verdict) = next(iterates)

@@ -43,18 +43,19 @@ class Bundle(NamedTuple):
 
     def follow(self, alphas: Floats, start: Floats | None, **options: Any) -> Fits:
         """alphas may come in any order. A single row of them has one for each solver."""
-        each = np.broadcast_to(alphas.reshape(len(alphas), -1).T, (len(self.solvers), len(alphas)))
-        order, size = (
-            np.argsort(-alphas.reshape(len(alphas), -1)[:, 0], kind="stable"),
-            len(self.net.l1),
-        )
-        is_sorted = (np.diff(order) > 0).all()
+        each, size = alphas.reshape(len(alphas), -1).T, len(self.net.l1)
+        order = (-each[0]).argsort(kind="stable")
+        is_sorted = (order[1:] > order[:-1]).all()
         thetas = np.zeros((len(alphas), self.n_outputs, size)).transpose(0, 2, 1)
-        gaps, n_iter = (np.zeros((len(alphas), len(each)), kind) for kind in (float, np.int32))
+        gaps, n_iter = (
+            np.zeros((len(alphas), len(self.solvers)), kind) for kind in (float, np.int32)
+        )
         has_converged = np.ones(len(alphas), bool)
         for index, (solver, outputs) in enumerate(zip(self.solvers, self.outputs, strict=True)):
             own_start = None if start is None else start[:, outputs]
-            path = Path(each[index, order], (size, len(outputs)), start=own_start, **options)
+            path = Path(
+                each[index % len(each), order], (size, len(outputs)), start=own_start, **options
+            )
             with np.errstate(all="ignore"):  # the gaps tell
                 for _ in solver.follow(path):
                     pass

@@ -28,6 +28,8 @@ _FEW_VALUES = 2_000_000  # in an X that stays in cache, where passes cost less t
 _CHEAP_PASSES = 12  # that a Hessian may cost, if it is to beat the passes of a working set
 _SUSPECT_SCORE = 5.0  # separating columns give some row far more, at any useful tolerance
 _MOST_SMOOTH = 400  # unknowns under a ridge penalty; with more, L-BFGS is the quicker
+_FEW_ALPHAS = 15  # of a ridge path, which then lie too far apart to share a Hessian
+_CREDIT = 2  # passes that a fit may count on, for each iteration at the alpha before
 
 
 class _InRowSpan(PathSolver):
@@ -76,7 +78,11 @@ class GlmPath(PathSolver):
 
     def follow(self, path: Path) -> Iterator[None]:
         path.n_wanted = path.n_penalised * bool(self.net.l1.any() or self.net.l2.any())
-        if self.proximal and path.n_wanted and self.problem.free.any():
+        is_coarse = (
+            self.is_smooth and path.n_wanted <= _FEW_ALPHAS and self.problem.rows is not None
+        )
+        is_wasteful = is_coarse and isinstance(self.proximal, Expansions)
+        if self.proximal and path.n_wanted and self.problem.free.any() and not is_wasteful:
             try:
                 yield from self.proximal.follow(path)
             except OverfullError:
@@ -85,8 +91,10 @@ class GlmPath(PathSolver):
         is_left = np.arange(len(path.alphas)) >= path.n_done
         for index in np.flatnonzero(is_left | (self.is_smooth & ~(path.gaps <= path.bound))):
             path.n_done, penalty = int(index), Penalty(path.alphas[index] * self.net.l2[:, None])
+            start, tol = path.forecast(), path.tol
+            credit = _CREDIT * int(path.n_iter[max(path.n_done - 1, 0)])
             fit = solve(
-                self.problem, penalty, path.forecast(), tol=path.tol, max_iter=path.max_iter
+                self.problem, penalty, start, tol=tol, max_iter=path.max_iter, credit=credit
             )
             path.thetas[index], path.costs[index], path.n_iter[index] = fit[:3]
             path.gaps[index] = 0.0 if fit.verdict.status is Status.CONVERGED else np.inf
