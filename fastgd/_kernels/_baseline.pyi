@@ -12,6 +12,9 @@ SQUARED_LOSS: int
 LOG_LOSS: int
 SMOOTHED_LOG_LOSS: int
 SOFTMAX_LOSS: int
+BINOMIAL_LOSS: int
+TWEEDIE_LOSS: int
+TWEEDIE_IDENTITY_LOSS: int
 IDENTITY: int
 SIGMOID: int
 SOFTMAX: int
@@ -54,6 +57,9 @@ def step_gaps(
     row_weights: Array | None = None,
     shift: Floats | None = None,
     picks: NDArray[np.intp] | None = None,
+    offsets: Array | None = None,
+    power: float = 0.0,
+    floor: float = 0.0,
 ) -> Floats: ...
 
 @final
@@ -63,7 +69,17 @@ class Team:
 
 @final
 class ProximalNewton:
-    def __init__(self, y: Array, row_weights: Array | None, loss: int, n_outputs: int) -> None: ...
+    def __init__(
+        self,
+        y: Array,
+        row_weights: Array | None,
+        loss: int,
+        n_outputs: int,
+        *,
+        offsets: Array | None = None,
+        power: float = 0.0,
+        floor: float = 0.0,
+    ) -> None: ...
     def add_dense(self, block: Floats, centre: Floats) -> None: ...
     def add_sparse(self, block: Matrix) -> None: ...
     def follow(
@@ -92,7 +108,11 @@ class FusedPass:
         scale: Floats | None = None,
         curvature: bool = False,
         picks: NDArray[np.intp] | None = None,
+        offsets: Array | None = None,
+        power: float = 0.0,
+        floor: float = 0.0,
     ) -> None: ...
+    def costs(self, theta: Floats) -> Floats: ...
     def row_curvatures(self, theta: Floats) -> Floats: ...
     def means(
         self, theta: Floats, lam: float, *, cost: bool, gradient: bool

@@ -36,6 +36,7 @@ include "jobs/targets.pxi"
 include "linalg/products.pxi"
 include "linalg/updated_factor.pxi"
 include "losses/losses.pxi"
+include "losses/deviances.pxi"
 include "losses/dual.pxi"
 include "runtime/team.pxi"
 include "runtime/job.pxi"
@@ -67,6 +68,9 @@ globals().update({
     "LOG_LOSS": LOG_LOSS,
     "SMOOTHED_LOG_LOSS": SMOOTHED_LOG_LOSS,
     "SOFTMAX_LOSS": SOFTMAX_LOSS,
+    "BINOMIAL_LOSS": BINOMIAL_LOSS,
+    "TWEEDIE_LOSS": TWEEDIE_LOSS,
+    "TWEEDIE_IDENTITY_LOSS": TWEEDIE_IDENTITY_LOSS,
     "IDENTITY": IDENTITY,
     "SIGMOID": SIGMOID,
     "SOFTMAX": SOFTMAX,

@@ -17,6 +17,7 @@ cdef class FusedPass(ScoringJob):
     """
 
     cdef Loss loss
+    cdef LossOptions options
     cdef Py_ssize_t first_class, costs_size
     cdef bint has_curvature, wants_cost, wants_gradient, wants_curvature
     cdef Table row_curvature  # if it has data, the curvature goes here and is not summed
@@ -25,7 +26,7 @@ cdef class FusedPass(ScoringJob):
         self, X, cnp.ndarray y not None, Loss loss, *, Py_ssize_t n_outputs=1,
         Py_ssize_t first_class=-1, bint repeated=False, cnp.ndarray row_weights=None,
         cnp.ndarray shift=None, cnp.ndarray scale=None, bint curvature=False,
-        cnp.ndarray picks=None,
+        cnp.ndarray picks=None, cnp.ndarray offsets=None, double power=0.0, double floor=0.0,
     ):
         if not 0 <= loss < N_LOSSES:
             raise ValueError(f"the kernels have no loss number {loss}")
@@ -33,6 +34,8 @@ cdef class FusedPass(ScoringJob):
         if n_outputs < 1 or self.targets.count != (n_outputs if first_class < 0 else 1):
             raise ValueError(f"y has {self.targets.count} columns for {n_outputs} outputs")
         self.plan(n_outputs, scale, repeated)
+        self.add_offsets(offsets, n_outputs)
+        self.options = LossOptions(power, floor)
         self.loss, self.first_class, self.has_curvature = loss, first_class, curvature
         self.scratch_size += (1 + self.targets.count + curvature * n_outputs) * self.scores_stride
         self.costs_size = padded(n_outputs + 1)
@@ -74,7 +77,9 @@ cdef class FusedPass(ScoringJob):
     cdef inline Batch batch(
         self, Rows rows, Lines scores, Lookahead* ahead, double* costs
     ) noexcept nogil:
-        cdef Batch batch = Batch(scores, NULL, NULL, NULL, self.first_class, ahead, costs)
+        cdef Batch batch = Batch(
+            scores, NULL, NULL, NULL, self.first_class, ahead, costs, self.options
+        )
         batch.row_weights = scores.data + scores.count * scores.stride
         batch.targets = batch.row_weights + scores.stride
         if self.wants_curvature:
@@ -135,6 +140,11 @@ cdef class FusedPass(ScoringJob):
         out = new_array(self.source.n_columns + 1, self.n_outputs)
         self.save_section(self.section(self.sums, GRADIENT), self.theta_table(out))
         return value, out
+
+    def costs(self, cnp.ndarray theta not None):
+        """That of each output; NaN unless all scores were finite."""
+        self.sweep_at(theta, True, False, False)
+        return np.array([self.sums[i] + self.sums[self.n_outputs] for i in range(self.n_outputs)])
 
     def row_curvatures(self, cnp.ndarray theta not None):
         """The k x m weighted second derivatives of the rows' losses by their scores."""

@@ -5,6 +5,7 @@ cdef class StepGaps(ScoringJob):
     """The outputs are those of the point and then those of each step."""
 
     cdef Loss loss
+    cdef LossOptions options
     cdef Py_ssize_t width  # the outputs of one model
 
     cdef void run_tile(self, Rows rows, Coming coming, double* sums, Worker* worker) noexcept nogil:
@@ -17,7 +18,7 @@ cdef class StepGaps(ScoringJob):
         cdef Lines lines = Lines(residual, self.width, rows.count, stride)
         cdef Batch batch = Batch(
             lines, dual + size, dual + 3 * size, dual + 3 * size + stride,
-            0 if self.width > 1 else -1, &worker.ahead, sums,
+            0 if self.width > 1 else -1, &worker.ahead, sums, self.options,
         )
         lines.data = dual + 2 * size
         cdef Quadratic model = Quadratic(lines, batch.row_weights)
@@ -39,6 +40,7 @@ cdef class StepGaps(ScoringJob):
 def step_gaps(
     X, cnp.ndarray y not None, Loss loss, cnp.ndarray thetas not None, Py_ssize_t width, *,
     cnp.ndarray row_weights=None, cnp.ndarray shift=None, cnp.ndarray picks=None,
+    cnp.ndarray offsets=None, double power=0.0, double floor=0.0,
 ):
     """A line for each step: the cost after it, and the rows' gap against its dual point.
 
@@ -50,7 +52,8 @@ def step_gaps(
     if job.targets.count != 1 or width < 1 or n_outputs % width or n_outputs < 2 * width:
         raise ValueError("the kernels expected one target, a point and whole steps")
     job.plan(n_outputs, None, False)
-    job.loss, job.width = loss, width
+    job.add_offsets(offsets, width)
+    job.loss, job.width, job.options = loss, width, LossOptions(power, floor)
     job.scratch_size += (4 * width + 2) * job.scores_stride
     job.source.row_work += 100.0 * n_outputs
     job.allocate_sums(padded(2 * n_outputs))

@@ -9,6 +9,16 @@ cdef class ScoringJob(RowJob):
     cdef Py_ssize_t n_outputs, section_size, scores_stride
     cdef double* weights
     cdef Table scale  # if it has data, the dense columns of X count as multiplied by it
+    cdef Strided offsets  # of the rows
+    cdef Py_ssize_t n_offset  # the first outputs, to whose scores those are added
+
+    cdef int add_offsets(self, cnp.ndarray offsets, Py_ssize_t n_outputs) except -1:
+        self.buffers.append(offsets)
+        self.offsets = columns_beside(self.source, offsets, "offsets")
+        if self.offsets.count > 1:
+            raise ValueError("offsets must be one column")
+        self.n_offset = 0 if offsets is None else n_outputs
+        return 0
 
     cdef int plan(self, Py_ssize_t n_outputs, cnp.ndarray scale, bint repeated) except -1:
         self.source.plan(n_outputs, repeated)
@@ -76,10 +86,19 @@ cdef class ScoringJob(RowJob):
         cdef Lines scores = Lines(data, self.n_outputs, rows.count, self.scores_stride)
         cdef Py_ssize_t output, i
         cdef Vec bias
+        cdef double* line
+        cdef double negated
+        cdef Lookahead idle = idle_lookahead()
         for output in range(scores.count):
-            bias = splat(self.weights[output])
+            bias, line = splat(self.weights[output]), scores.data + output * scores.stride
             for i in range(padded(rows.count) // LANES):
-                store(scores.data + output * scores.stride + i * LANES, bias)
+                store(line + i * LANES, bias)
+            if output < self.n_offset:
+                negated = -self.weights[output]
+                widen_shifted(
+                    part_of_lines(self.offsets, rows.first, rows.count), Table(line, 0, 1),
+                    Table(&negated, 1, 0), &idle,
+                )
         self.source.add_scores(rows, self.coefficients(self.weights).data, scores.data, worker)
         return scores
 

@@ -5,6 +5,9 @@ cdef enum Loss:
     LOG_LOSS  # one sigmoid for each output
     SMOOTHED_LOG_LOSS  # the tutorial's: the same residual, and a cost with 1e-8 in each logarithm
     SOFTMAX_LOSS
+    BINOMIAL_LOSS  # the log loss less its least value, which is not 0 for a proportion
+    TWEEDIE_LOSS  # with the log link
+    TWEEDIE_IDENTITY_LOSS
     N_LOSSES
 
 cdef enum Link:
@@ -18,6 +21,11 @@ cdef enum:
     LOSS_READS = 8  # a vector's loss takes about as long as reading so many vectors
 
 
+cdef struct LossOptions:
+    double power  # of the Tweedie losses
+    double floor  # a cost that each unit of weight has in any case
+
+
 cdef struct Batch:
     # The lines of scores, curvature and targets, one for each output, share a stride.
     Lines scores
@@ -27,6 +35,7 @@ cdef struct Batch:
     Py_ssize_t first_class  # output c is then the class first_class + c
     Lookahead* ahead
     double* costs  # one running sum for each output
+    LossOptions options
 
 
 cdef inline Py_ssize_t n_vectors(Lines lines) noexcept nogil:
@@ -160,8 +169,14 @@ cdef inline void softmax_loss(Batch batch) noexcept nogil:
 
 cdef inline void run_loss(Loss loss, Batch batch) noexcept nogil:
     """Add up the costs, and turn the scores into residuals."""
-    if loss == LOG_LOSS:
+    if batch.options.floor:
+        add_sum(batch.costs, batch.row_weights, batch.scores.length, batch.options.floor)
+    if loss == BINOMIAL_LOSS:
+        subtract_entropy(batch)
+    if loss == LOG_LOSS or loss == BINOMIAL_LOSS:
         log_loss(batch)
+    elif loss == TWEEDIE_LOSS or loss == TWEEDIE_IDENTITY_LOSS:
+        tweedie_loss(batch, loss == TWEEDIE_LOSS)
     elif loss == SOFTMAX_LOSS:
         softmax_loss(batch)
     elif loss == SQUARED_LOSS:

@@ -7,6 +7,7 @@ cdef enum:
     MOST_IDLE = 5  # steps that lower neither the cost nor the gap
 
 cdef double COST_ROUNDING = 1e-14, FADING_IDLE = 0.05
+cdef double FLOOR_ROUNDING = 1e-5  # of a deviance, whose terms are 1e9 times its floor
 cdef double LEAST_GAP = 5e-13  # of the penalty, whose part is of first order in the rounding
 cdef double EXACT_FIT = 1e-20  # a cost under this share of that at 0 has no digits of its own
 
@@ -22,6 +23,8 @@ cdef class ProximalNewton(Optimality):
     cdef Batch batch
     cdef Lookahead idle
     cdef double loss_value, zero_cost  # the latter where all scores are 0
+    cdef double least_cost  # what the loss's floor adds up to
+    cdef double* offsets
     cdef double sweeps_needed  # for one penalty, at most so far
     cdef double rent  # the work that a newer quadratic might have spared
     cdef bint has_descended  # on this quadratic
@@ -29,15 +32,19 @@ cdef class ProximalNewton(Optimality):
     cdef Py_ssize_t n_alphas, max_iter
     cdef Table alphas, out_values, out_duals, out_facts
 
-    def __cinit__(self, cnp.ndarray y not None, cnp.ndarray row_weights, Loss loss, int n_outputs):
-        if loss not in (SQUARED_LOSS, LOG_LOSS, SOFTMAX_LOSS) or n_outputs < 1 or (
+    def __cinit__(
+        self, cnp.ndarray y not None, cnp.ndarray row_weights, Loss loss, int n_outputs, *,
+        cnp.ndarray offsets=None, double power=0.0, double floor=0.0,
+    ):
+        if not 0 <= loss < N_LOSSES or loss == SMOOTHED_LOG_LOSS or n_outputs < 1 or (
             (n_outputs > 1) != (loss == SOFTMAX_LOSS)
         ):
             raise ValueError(f"loss number {loss} does not have {n_outputs} outputs")
         if row_weights is None:
             row_weights = np.ones(len(y))
-        if rows_of(y).length != 1 or np.shape(row_weights) != (len(y),):
-            raise ValueError("the kernels expected one target and one weight for each row")
+        shapes = {np.shape(own) for own in (row_weights, offsets) if own is not None}
+        if rows_of(y).length != 1 or shapes != {(len(y),)}:
+            raise ValueError("the kernels expected one target, weight and offset for each row")
         self.loss, self.n_rows, self.n_outputs = loss, len(y), n_outputs
         self.stride = line_stride(self.n_rows)
         self.size, self.n_blocks, self.sweeps_needed = n_outputs * self.stride, DOT_BLOCKS, 10.0
@@ -48,14 +55,20 @@ cdef class ProximalNewton(Optimality):
         cdef Lines lines = Lines(self.residual, n_outputs, self.n_rows, self.stride)
         self.batch = Batch(
             lines, self.curvature, self.new_lines(1), self.new_lines(1),
-            0 if n_outputs > 1 else -1, &self.idle, &self.loss_value,
+            0 if n_outputs > 1 else -1, &self.idle, &self.loss_value, LossOptions(power, floor),
         )
         widen(flipped(rows_of(y)), self.batch.targets, 0)
         widen(flipped(rows_of(row_weights)), self.batch.row_weights, 0)
         lines.data = self.new_lines(n_outputs)
         self.quadratic = Quadratic(lines, self.batch.row_weights)
         self.add_dense(np.ones((self.n_rows, 1)), np.zeros(1))
-        self.evaluate(0.0)
+        if offsets is not None:
+            self.offsets = self.new_lines(n_outputs)
+            widen(flipped(rows_of(offsets)), self.offsets, 0)
+        if floor:  # such a loss may be infinite at 0
+            self.least_cost = floor * row_weights.sum()
+        else:
+            self.evaluate(0.0)
         self.zero_cost, self.rent = self.loss_value, INFINITY
 
     def follow(
@@ -113,6 +126,8 @@ cdef class ProximalNewton(Optimality):
         cdef double* values
         cdef double last = 0.0, before = 0.0
         clear(self.scores, self.size)
+        if self.offsets:
+            memcpy(self.scores, self.offsets, 8 * self.size)
         self.find_moves(0, self.n_outputs, caller)
         self.evaluate(1.0)
         self.advance(1.0)
@@ -245,6 +260,7 @@ cdef class ProximalNewton(Optimality):
         cdef Py_ssize_t i
         cdef double length = 1.0
         cdef double slack = COST_ROUNDING * sqrt(cost) * sqrt(max(cost, self.zero_cost))
+        slack += FLOOR_ROUNDING * self.least_cost
         cdef double slope = min(
             dot_product(self.residual, self.moves, self.size)
             + self.penalty_along(1.0) - self.penalty_along(0.0), 0.0,
