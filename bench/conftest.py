@@ -20,6 +20,7 @@ def pytest_configure(config):
     if config.getoption("one_core"):
         os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
         os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", NUMBA_NUM_THREADS="1")
+    config.cores = os.sched_getaffinity(0)
 
 
 def pytest_collection_modifyitems(config, items):
@@ -55,10 +56,11 @@ def wait_until_idle():
 
 
 @pytest.fixture
-def measure(benchmark):
+def measure(benchmark, pytestconfig):
     """Check a call's result, which also warms it up, and then time it."""
 
     def run(call, check, table, case, library, **facts):
+        assert os.sched_getaffinity(0) == pytestconfig.cores, "a library has pinned this thread"
         wait_until_idle()
         start = time.perf_counter()
         result = call()

@@ -4,12 +4,21 @@ They get X in the layout that they prefer, and centred if they fit no intercept,
 starts. celer has no intercept in logistic regression, and liblinear penalises it.
 """
 
-import adelie
+import importlib
+import os
+
 import celer
 import glmnet
 import numpy as np
 from scipy import sparse
 from sklearn import linear_model
+
+# Importing adelie has OpenMP bind its threads, and with them this one and all that it starts, each
+# to one core. Its own threads stay bound, as it prefers.
+_cores = os.sched_getaffinity(0)
+adelie = importlib.import_module("adelie")
+os.sched_setaffinity(0, _cores)
+del os.environ["OMP_PROC_BIND"]
 
 
 def by_column(X):
