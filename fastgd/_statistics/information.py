@@ -37,6 +37,18 @@ class Largest(NamedTuple):
         return max(self, other)
 
 
+def contrasts(n_outputs: int) -> list[Contrast]:
+    """One for each pair of classes, in the order of itertools.combinations."""
+    pairs = itertools.combinations(range(max(n_outputs, 2)), 2)
+    return [((b - 1, 1.0), (a - 1, -1.0)) if a else ((b - 1, 1.0),) for a, b in pairs]
+
+
+def add_to_blocks(blocks: Floats, contrast: Contrast, gram: Floats) -> None:
+    for (i, sign), (j, other_sign) in itertools.product(contrast, repeat=2):
+        block = blocks[i, :, j]
+        (np.add if sign == other_sign else np.subtract)(block, gram, out=block)
+
+
 def _contrasts(
     part: LossRows, counted: Counted, least_rows: int = 0
 ) -> Iterator[tuple[Contrast, Rows]]:
@@ -48,8 +60,7 @@ def _contrasts(
             yield ((0, 1.0),), _weighted(rows, part.curvatures(counted.theta, slab)[0], counted)
             continue
         p = rows.X.predict(counted.theta, kernels.SOFTMAX).T.copy()
-        for a, b in itertools.combinations(range(k), 2):
-            contrast = ((b - 1, 1.0), (a - 1, -1.0)) if a else ((b - 1, 1.0),)
+        for (a, b), contrast in zip(itertools.combinations(range(k), 2), contrasts(k), strict=True):
             yield contrast, _weighted(rows, p[a] * p[b], counted)
 
 
@@ -67,9 +78,7 @@ def hessian(part: LossRows, counted: Counted, centring: Centring, width: int) ->
     # A slab may be as large as the result, or the matrices would take longer than their rows.
     for contrast, rows in _contrasts(part, counted, result.size // k):
         gram, _ = rows.X.gram(centring.centre[:, 0], row_weights=rows.weights, width=width)
-        for (i, sign), (j, other_sign) in itertools.product(contrast, repeat=2):
-            block = result[i, :, j]
-            (np.add if sign == other_sign else np.subtract)(block, gram, out=block)
+        add_to_blocks(result, contrast, gram)
     return Added(result)
 
 
