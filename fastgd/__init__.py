@@ -19,16 +19,22 @@ from fastgd.regressor import Regressor
 
 if TYPE_CHECKING:
     from fastgd.linear_model import (
+        BinomialRegressor,
         ElasticNet,
         ElasticNetCV,
+        GammaRegressor,
         Lasso,
         LassoCV,
         LinearRegression,
         LogisticRegression,
         LogisticRegressionCV,
         PenaltyPath,
+        PoissonRegressor,
         Ridge,
         RidgeCV,
+        Summary,
+        TweedieRegressor,
+        TweedieRegressorCV,
         fit_path,
     )
 else:
@@ -48,18 +54,24 @@ else:
 __version__ = "0.2.0"
 
 __all__ = [
+    "BinomialRegressor",
     "DivergenceError",
     "ElasticNet",
     "ElasticNetCV",
+    "GammaRegressor",
     "Lasso",
     "LassoCV",
     "LinearRegression",
     "LogisticRegression",
     "LogisticRegressionCV",
     "PenaltyPath",
+    "PoissonRegressor",
     "Regressor",
     "Ridge",
     "RidgeCV",
+    "Summary",
+    "TweedieRegressor",
+    "TweedieRegressorCV",
     "fit_path",
     "get_num_threads",
     "gradient_desc",

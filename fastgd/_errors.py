@@ -36,9 +36,9 @@ class ColumnError(ValueError):
 class BadValueError(ColumnError):
     """An entry is missing or infinite."""
 
-    def moved_down(self, n_rows: int) -> "BadValueError":
+    def moved_down(self, n_rows: int) -> Self:
         name, value, (row, *column) = self.args
-        return BadValueError(name, value, (row + n_rows, *column))
+        return type(self)(name, value, (row + n_rows, *column))
 
     def __str__(self) -> str:
         name, value, (row, *column) = self.args
@@ -47,6 +47,14 @@ class BadValueError(ColumnError):
             f"{name} contains {value} at {place} (counting from 0){self._named()}. "
             "Drop or fill in missing and infinite values first."
         )
+
+
+class OutOfRangeError(BadValueError):
+    """Its fault is the value, and what to make of it."""
+
+    def __str__(self) -> str:
+        name, (value, advice), (row,) = self.args
+        return f"{name} is {value:g} at row {row} (counting from 0). {advice}"
 
 
 class UnderflowError(ColumnError):

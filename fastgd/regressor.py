@@ -9,7 +9,7 @@ import numpy as np
 from fastgd._data.rows import Rows, is_dask
 from fastgd._errors import not_fitted_error, overflow_error
 from fastgd._input import arrays, order
-from fastgd._input.ingest import as_data, predict_lazily
+from fastgd._input.ingest import Given, as_data, predict_lazily
 from fastgd._input.parameters import as_amount, as_count
 from fastgd._kernels import kernels
 from fastgd._solvers.descent.linear import SquaredError, descend
@@ -111,7 +111,7 @@ class Regressor:
         max_iter = as_count(self.max_iter, "max_iter", positive=True)
         columns = order.column_names(X)
         ddof = int(columns is not None and hasattr(X, "iloc")) if self.normalize else None
-        error = SquaredError(as_data(X, y, None, arrays.as_dense_design, _as_y), ddof)
+        error = SquaredError(as_data(Given(X, y), arrays.as_dense_design, _as_y), ddof)
         theta = np.concatenate([[0.0], _random_weights(self.seed, error.n_columns)])
         costs = descend(error, theta, rate, tol, max_iter, verbose)
 
@@ -160,7 +160,7 @@ class Regressor:
         """Return R² of the predictions, as scikit-learn's ``r2_score`` does."""
         self._check_columns(X)
         return (
-            as_data(X, y, None, arrays.as_dense_design, _as_y, reread=False)
+            as_data(Given(X, y), arrays.as_dense_design, _as_y, reread=False)
             .total(self._errors)
             .r2()
         )

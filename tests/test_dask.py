@@ -20,6 +20,7 @@ import fastgd
 from fastgd._data.dask import OnDask
 from fastgd._data.rows import Added
 from fastgd._input.arrays import as_design
+from fastgd._input.ingest import Given
 
 _rng = np.random.default_rng(0)
 X = _rng.normal(size=(600, 4)) * [1, 10, 0.1, 1] + [0, 100, 0, 0]
@@ -242,7 +243,7 @@ def test_chunks_start_no_helpers():
         seen.add((fastgd.get_num_threads(), threading.current_thread() is threading.main_thread()))
         return Added(0)
 
-    data = fastgd._input.ingest.as_data(in_chunks(X), SCORES, None, as_design, lambda y, _: y)
+    data = fastgd._input.ingest.as_data(Given(in_chunks(X), SCORES), as_design, lambda y, _: y)
     data.total(note_threads)
     assert seen == {(1, False)}
 

@@ -18,7 +18,7 @@ import fastgd
 from fastgd._data.hashing import Digest, fingerprint, row_hashes
 from fastgd._data.rows import Added
 from fastgd._input.arrays import as_design
-from fastgd._input.ingest import as_data
+from fastgd._input.ingest import Given, as_data
 
 pytestmark = pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 
@@ -215,7 +215,7 @@ def count_rows(rows):
 def test_one_value_of_a_file_rewritten_in_mid_fit(tmp_path):
     TABLE.to_csv(tmp_path / "rows.csv")
     rows = dd.from_map(pd.read_csv, [tmp_path / "rows.csv"])
-    data = as_data(rows[FEATURES], rows.y, None, as_design, lambda y, _: y)
+    data = as_data(Given(rows[FEATURES], rows.y), as_design, lambda y, _: y)
     assert data.total(count_rows) == data.total(count_rows) == Added(N_ROWS)
     TABLE.assign(b=TABLE.b.mask(TABLE.index == 333, 0)).to_csv(tmp_path / "rows.csv")
     with pytest.raises(ValueError, match="changed between"):
@@ -293,7 +293,7 @@ SELECTIONS = {
 def test_a_pass_reads_the_needed_columns_once(folder, reads, selection):
     select, others = SELECTIONS[selection]
     X, y, *weights = select(dd.read_parquet(folder))
-    data = as_data(X, y, *weights or [None], as_design, lambda y, _: y)
+    data = as_data(Given(X, y, *weights), as_design, lambda y, _: y)
     data.total(count_rows)
     assert reads == [{*FEATURES, *others}] * N_CHUNKS * 2  # one pass measures the chunks
 
@@ -306,7 +306,7 @@ def test_a_pass_shuffles_once(table, monkeypatch):
     spy = staticmethod(lambda *arguments: writes.append(write(*arguments)))
     monkeypatch.setattr(DiskShuffle, "_shuffle_group", spy)
     rows = table.shuffle("key")
-    as_data(rows[FEATURES], rows.y, rows.weight, as_design, lambda y, _: y)
+    as_data(Given(rows[FEATURES], rows.y, rows.weight), as_design, lambda y, _: y)
     assert len(writes) == N_CHUNKS
 
 

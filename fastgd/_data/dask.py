@@ -86,6 +86,21 @@ class OnDask(NamedTuple):
         statistic: Sum = result.statistic
         return statistic
 
+    def lazily(self, function: Callable[[Any], Array]) -> Any:
+        """A Dask array of function(part), which has a float for each row."""
+        steps, parts = [*self.steps, _Step(function, ())], []
+        for first_row, measures, blocks in self.chunks:
+            result = _task(_run_steps, self.check, steps, first_row, measures)(*blocks)
+            shape = (measures[0].length,)
+            parts.append(dask.array.from_delayed(_task(_statistic_of)(result), shape, np.float64))
+        return dask.array.concatenate(parts)
+
+
+def _statistic_of(result: _Result | BadValueError) -> Any:
+    if isinstance(result, BadValueError):
+        raise result
+    return result.statistic
+
 
 def _task(function: Callable[..., Any], *bound: Any) -> Any:
     """Bound arguments are hidden from Dask, which would search and hash them."""

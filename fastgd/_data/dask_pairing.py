@@ -123,10 +123,9 @@ def check_indexes(inputs: Mapping[str, UserData], indexes: Mapping[str, Digest |
             warn_of_index_order(name)
 
 
-def computed(X: UserData, y: UserData, weights: UserData) -> tuple[UserData, UserData]:
-    """y and the row weights in memory, for an X that is there already."""
-    inputs = {"X": X, "y": y, "sample_weight": weights}
+def computed(inputs: Mapping[str, UserData]) -> dict[str, UserData]:
+    """The inputs in memory, for an X that is there already."""
     lazy = {name: values for name, values in paired(inputs).items() if is_dask(values)}
     results = {**inputs, **dict(zip(lazy, dask.compute(*lazy.values()), strict=True))}
     check_indexes(inputs, {name: digest_index(index_of(results[name])) for name in results})
-    return results["y"], results["sample_weight"]
+    return results

@@ -26,13 +26,15 @@ class Rows(NamedTuple):
     X: Design
     y: Array
     weights: Floats | None = None
+    offset: Floats | None = None  # added to the scores under a Loss
+    groups: Array | None = None  # the labels of the rows' clusters
 
     def shifted(self, shift: Floats) -> "Rows":
         return self._replace(X=self.X.shifted(shift))
 
     def take(self, rows: Index) -> "Rows":
-        weights = None if self.weights is None else self.weights[rows]
-        return Rows(self.X.take(rows), self.y[rows], weights)
+        others: list[Any] = [None if own is None else own[rows] for own in self[2:]]
+        return Rows(self.X.take(rows), self.y[rows], *others)
 
     def fused_pass(self, loss: int, **options: Any) -> kernels.FusedPass:
         return self.X.fused_pass(self.y, loss, row_weights=self.weights, **options)
@@ -42,8 +44,11 @@ class Rows(NamedTuple):
         y = np.broadcast_to(y, (self.X.shape[0], y.shape[1]))
         return self._replace(y=y).fused_pass(kernels.SQUARED_LOSS, n_outputs=y.shape[1], **options)
 
-    def step_gaps(self, loss: int, thetas: Floats, width: int) -> Floats:
-        return self.X.step_gaps(self.y, loss, thetas, width, row_weights=self.weights)
+    def scores(self, theta: Floats) -> Floats:
+        scores = self.X.predict(theta, kernels.IDENTITY)
+        if self.offset is not None:
+            scores += self.offset[:, None]
+        return scores
 
     def overflow_error(self) -> ValueError:
         self.X.refuse_non_finite()

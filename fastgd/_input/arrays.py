@@ -13,7 +13,13 @@ import numpy as np
 from fastgd._data.design import Dense, Design, Sparse
 from fastgd._data.frame import Frame
 from fastgd._data.rows import is_dask
-from fastgd._errors import BadValueError, first_position, no_rows_error, refuse_non_finite
+from fastgd._errors import (
+    BadValueError,
+    OutOfRangeError,
+    first_position,
+    no_rows_error,
+    refuse_non_finite,
+)
 from fastgd._input import frames
 from fastgd._input.series import DATES, is_missing
 from fastgd._input.table import Table
@@ -236,6 +242,32 @@ def as_row_weights(sample_weight: UserData, n_rows: int) -> Floats | None:
         if n_rows:
             raise ValueError(f"sample_weight must not be negative, but has {weights.min():g}.")
     return weights
+
+
+def as_offset(offset: UserData, n_rows: int) -> Floats | None:
+    if offset is None:
+        return None
+    values = as_floats(offset, "offset")
+    values = one_per_row(
+        values if values.ndim else np.broadcast_to(values, n_rows), n_rows, "offset"
+    )
+    if np.isnan(kernels.extent(values)[0]):
+        for row in np.flatnonzero(values == -np.inf)[:1]:
+            advice = "That is the log of an exposure of 0: drop such rows, which tell nothing."
+            raise OutOfRangeError("offset", (-np.inf, advice), (int(row),))
+        refuse_non_finite("offset", values)
+    return values
+
+
+def as_targets_within(low: float, high: float, advice: str, y: UserData, n_rows: int) -> Array:
+    targets = as_vector(y, n_rows, "y")
+    least, most = kernels.extent(targets)
+    if not low <= least <= most <= high:
+        refuse_non_finite("y", targets)
+        wide = targets.astype(np.float64)
+        for row in np.flatnonzero((wide < low) | (wide > high))[:1]:
+            raise OutOfRangeError("y", (wide[row], advice), (int(row),))
+    return targets
 
 
 def as_theta(theta: UserData, n_columns: int, *, many: bool = False) -> Floats:

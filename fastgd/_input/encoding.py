@@ -129,9 +129,13 @@ class Encoding:
     def label_of(self, position: int) -> Any:
         return self.labels[position] if self.labels else position
 
-    def name_of(self, column: int) -> str:
-        """What a message calls that column of the design matrix."""
-        position = self.positions[column]
+    def referenced_levels(self) -> list[range]:
+        """Where in coef_ the levels lie of each column whose first level is the reference."""
+        ends = self._widths.cumsum()
+        return [range(ends[j] - self._widths[j], ends[j]) for j in sorted(self.has_reference)]
+
+    def name_of(self, position: int) -> str:
+        """What a message calls that entry of coef_."""
         return repr(self.coef_names()[position]) if self.labels else str(position)
 
     @contextlib.contextmanager

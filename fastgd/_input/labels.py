@@ -24,6 +24,18 @@ def as_labels(y: UserData, n_rows: int) -> Array:
     return one_per_row(labels, n_rows, "y")
 
 
+def as_groups(groups: UserData, n_rows: int) -> Array:
+    """Labels of clusters, of which none is missing."""
+    # In a list, numpy would turn a NaN among strings into the label "nan".
+    labels = np.array(groups, object) if isinstance(groups, list | tuple) else groups
+    labels = one_per_row(as_array(labels, "groups"), n_rows, "groups")
+    if labels.dtype.kind == "O":
+        _distinct_objects(labels, "groups")
+    for row in np.flatnonzero(labels != labels)[:1] if labels.dtype.kind in "fmM" else ():
+        raise BadValueError("groups", "NaN or a missing value", (int(row),))
+    return labels
+
+
 def find_classes(labels: Array) -> tuple[Array, Array]:
     """np.unique(labels), and each row's position in it, as compactly as the kernels can read."""
     if labels.dtype.kind == "O":
@@ -67,16 +79,16 @@ def _count_small_integers(labels: Array) -> tuple[Array, Array] | None:
     return classes, (np.cumsum(present) - 1).astype(dtype).take(steps)
 
 
-def _distinct_objects(labels: Array) -> list[object]:
+def _distinct_objects(labels: Array, name: str = "y") -> list[object]:
     try:
         distinct = set(labels.tolist())
         if any(is_missing(label) or label in (np.inf, -np.inf) for label in distinct):
             row = next(i for i, y in enumerate(labels) if is_missing(y) or y in (np.inf, -np.inf))
             value = "NaN or a missing value" if is_missing(labels[row]) else "infinity"
-            raise BadValueError("y", value, (row,))
+            raise BadValueError(name, value, (row,))
         return sorted(distinct)
     except TypeError as error:
-        raise TypeError(f"y must hold labels of one kind, numbers or text: {error}") from None
+        raise TypeError(f"{name} must hold labels of one kind, numbers or text: {error}") from None
 
 
 def refuse_measurements(classes: Array, most_fractions: int) -> None:

@@ -102,7 +102,7 @@ def _pivoted(matrix: Floats) -> PartialInverse:
     def solve(right: Floats) -> Floats:
         result = np.zeros_like(right)
         with one_thread_if_small(rank):
-            result[kept] = lapack.dpotrs(upper, right[kept])[0]
+            result[kept] = linalg.cho_solve((upper, False), right[kept], check_finite=False)
         return result
 
     rest = np.zeros((len(matrix), len(others)))

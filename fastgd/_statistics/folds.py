@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastgd._data.rows import Added, Data, Rows
-from fastgd._kernels import kernels
 from fastgd._statistics.moments import Moments, joint_moments
 from fastgd._statistics.sampling import spans_of
 from fastgd._types import Array, Floats
@@ -87,7 +86,7 @@ def _itself(each: _Each) -> _Each:
 def _scores(rows: Rows, thetas: Floats) -> Floats:
     """rows x models x outputs, from models x (n + 1) x outputs."""
     theta = thetas.transpose(0, 2, 1).reshape(-1, thetas.shape[1]).T
-    return rows.X.predict(theta, kernels.IDENTITY).reshape(-1, len(thetas), thetas.shape[2])
+    return rows.scores(theta).reshape(-1, len(thetas), thetas.shape[2])
 
 
 def summed_losses(rows: Rows, thetas: Floats, row_losses: RowLosses) -> Added:
@@ -106,7 +105,11 @@ def gathered(rows: Rows, thetas: Floats | None = None) -> Added:
     return Added([(rows.y, rows.weights, None if thetas is None else _scores(rows, thetas))])
 
 
+def gathered_offset(rows: Rows) -> Added:
+    return Added([(rows.offset,)])
+
+
 def joined(chunks: Added) -> tuple[Any, ...]:
-    """The three arrays that gathered gave in pieces."""
+    """The arrays that were gathered in pieces."""
     pieces = zip(*chunks.value, strict=True)
     return tuple(None if parts[0] is None else np.concatenate(parts) for parts in pieces)

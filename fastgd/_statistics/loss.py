@@ -1,7 +1,7 @@
 """A loss and its derivatives, summed over a chunk of rows: one pass of an iterative solver."""
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,6 +22,25 @@ class Loss(NamedTuple):
 
     kernel: int
     n_outputs: int
+    power: float = 0.0  # of a Tweedie loss
+    floor: float = 0.0  # a cost for each unit of weight, so that an exact fit has a relative gap
+
+    def _options(self, rows: Rows) -> dict[str, Any]:
+        return {"offsets": rows.offset, "power": self.power, "floor": self.floor}
+
+    def step_gaps(self, rows: Rows, thetas: Floats) -> Floats:
+        options = self._options(rows) | {"row_weights": rows.weights}
+        return rows.X.step_gaps(rows.y, self.kernel, thetas, self.n_outputs, **options)
+
+    def proximal_newton(self, rows: Rows) -> kernels.ProximalNewton:
+        arguments = rows.y, rows.weights, self.kernel, self.n_outputs
+        return kernels.ProximalNewton(*arguments, **self._options(rows))
+
+    def costs(self, rows: Rows, thetas: Floats) -> Floats:
+        """For a loss of one output, that of each column of thetas."""
+        count = thetas.shape[1]
+        rows = rows._replace(y=np.broadcast_to(rows.y[:, None], (len(rows.y), count)))
+        return rows.fused_pass(self.kernel, n_outputs=count, **self._options(rows)).costs(thetas)
 
     def fused_pass(self, rows: Rows, *, repeated: bool = False) -> kernels.FusedPass:
         first_class = 0 if self.n_outputs > 1 else -1
@@ -31,6 +50,7 @@ class Loss(NamedTuple):
             first_class=first_class,
             repeated=repeated,
             curvature=True,
+            **self._options(rows),
         )
 
 
@@ -76,7 +96,7 @@ class LossRows:
 
     def curvatures(self, theta: Floats, rows: Index) -> Floats:
         """Those rows' k x m second derivatives by their scores, without their weights."""
-        some = Rows(self.rows.X.take(rows), self.rows.y[rows])
+        some = self.rows._replace(weights=None).take(rows)
         return self.loss.fused_pass(some).row_curvatures(theta)
 
     def _lines(self, theta: Floats, sample: Sample) -> Iterator[Floats]:
@@ -125,3 +145,9 @@ def class_weights(part: LossRows) -> Added:
     n_classes = max(part.loss.n_outputs, 2)
     fused = part.rows.fused_pass(kernels.SQUARED_LOSS, n_outputs=n_classes, first_class=0)
     return Added(-fused.totals(np.zeros((part.rows.X.shape[1] + 1, n_classes))).gradient)
+
+
+def distances_from(part: LossRows, edges: Floats) -> Added:
+    """The (n + 1) x edges sums of each column times the distance of y from that edge."""
+    fused = part.rows.squared_pass(np.abs(part.rows.y[:, None] - edges))
+    return Added(-fused.totals(np.zeros((part.rows.X.shape[1] + 1, len(edges)))).gradient)

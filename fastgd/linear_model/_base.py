@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Collection
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,12 +15,15 @@ from fastgd._errors import not_fitted_error, refuse_non_finite
 from fastgd._input import arrays, frames, order
 from fastgd._input.contents import Contents, contents
 from fastgd._input.encoding import Encoding
-from fastgd._input.ingest import TargetCheck, as_data, predict_lazily
+from fastgd._input.ingest import Given, TargetCheck, as_data, predict_lazily
 from fastgd._input.parameters import as_penalty_factors, require_one_of
+from fastgd._kernels import with_team
 from fastgd._solvers.elastic_net import Mix
 from fastgd._types import Array, Floats, UserData
+from fastgd.linear_model._inference import summarise
+from fastgd.linear_model.summary import Summary
 
-_OF_FRAMES = ("feature_names_in_", "_labels", "_categories", "_free")
+_OF_SOME_FITS = ("feature_names_in_", "_labels", "_categories", "_free", "_has_offset")
 
 
 class Training(NamedTuple):
@@ -38,6 +42,8 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
     _labels: list[Any] | None = None  # of the columns, if they are not feature_names_in_
     _categories: dict[int, Array] | None = None  # by position
     _free: Collection[int] = ()  # the positions of those without a penalty
+    _has_offset = False
+    _takes_offset = False
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A model that was stored before a parameter existed gets its default."""
@@ -59,6 +65,47 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
         """What each coefficient belongs to, such as "distance" or "carrier[UA]"."""
         return np.array(self._encoding().coef_names(), dtype=object)
 
+    @with_team
+    def summary(
+        self,
+        X: UserData,
+        y: UserData,
+        *,
+        sample_weight: UserData = None,
+        offset: UserData = None,
+        cov: str = "classical",
+        groups: UserData = None,
+        level: float = 0.95,
+    ) -> Summary:
+        """Return the standard errors, tests and intervals of an unpenalised fit.
+
+        Parameters
+        ----------
+        X, y, sample_weight, offset
+            Those of the fit. A weight is a precision: the row is the mean of so many observations.
+        cov : {"classical", "HC0", "HC1", "HC2", "HC3", "cluster"}, default "classical"
+            The model's own covariance; one that is robust to unequal variances; or one that is also
+            robust to correlation within ``groups``.
+        groups : array-like of shape (m,), default None
+            The cluster of each row.
+        level : float, default 0.95
+            Of the confidence intervals.
+        """
+        theta, given = self._theta_for(X), Given(X, y, sample_weight, offset, groups)
+        self._check_offset(offset)
+        return summarise(self, theta, given, cov, level)
+
+    def _unpenalised_rows(self, given: Given) -> Any:
+        """Its Supervised rows, or None if the model has a penalty."""
+        return None
+
+    def _check_offset(self, offset: UserData) -> None:
+        if offset is None and self._has_offset:
+            raise ValueError(
+                f"This {type(self).__name__} was fitted with an offset, and needs one here too. "
+                "Pass offset=np.log(exposure), or offset=0 for the rate in a unit of exposure."
+            )
+
     def _encoding(self) -> Encoding:
         if not hasattr(self, "coef_"):
             raise not_fitted_error(self)
@@ -69,15 +116,18 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
 
     def _training(
         self,
-        X: UserData,
-        y: UserData,
-        sample_weight: UserData,
+        given: Given,
         as_y: TargetCheck,
         *,
         is_penalised: bool,
     ) -> Training:
         require_one_of(self, fit_intercept=(True, False))
-        data = as_data(X, y, sample_weight, arrays.as_design, as_y)
+        if given.offset is not None and not self._takes_offset:
+            raise ValueError(
+                f"{type(self).__name__} takes no offset. TweedieRegressor is least squares with "
+                "one, and BinomialRegressor logistic regression."
+            )
+        X, data = given.X, as_data(given, arrays.as_design, as_y)
         header, labels, notes = frames.header(X), order.column_names(X), BaseEstimator()
         n_rows, n_features = data.shape
         if not n_features:
@@ -97,6 +147,8 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
             attributes["_labels"] = labels
         if encoding.categories:
             attributes |= {"_categories": encoding.categories, "_free": encoding.free}
+        if given.offset is not None:
+            attributes["_has_offset"] = True
         precision = encoding.precision(frames.precision_of(X, n_features))
         data = data.map(encoding.training_rows)
         data = data._replace(shape=(n_rows, len(precision)), level_counts=encoding.level_counts)
@@ -109,20 +161,22 @@ class LinearModel(BaseEstimator):  # type: ignore[misc]
 
     def _scored(
         self,
-        X: UserData,
-        y: UserData,
-        sample_weight: UserData,
+        given: Given,
         as_y: TargetCheck,
         function: Callable[..., Sum],
         *arguments: Any,
     ) -> Sum:
         """The total of a function over the rows, which are not encoded yet."""
-        data = as_data(X, y, sample_weight, arrays.as_design, as_y, reread=False)
-        with Encoding(data.shape[1], order.column_names(X), {}).naming_columns():
+        data = as_data(given, arrays.as_design, as_y, reread=False)
+        with self._naming_columns(given.X, data.shape[1]):
             return data.total(function, *arguments)
 
+    @staticmethod
+    def _naming_columns(X: UserData, n_columns: int) -> AbstractContextManager[None]:
+        return Encoding(n_columns, order.column_names(X), {}).naming_columns()
+
     def _store(self, attributes: dict[str, Any]) -> None:
-        for name in _OF_FRAMES:
+        for name in _OF_SOME_FITS:
             self.__dict__.pop(name, None)
         self.__dict__.update(attributes)
 

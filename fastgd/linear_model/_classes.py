@@ -69,12 +69,12 @@ class Task(NamedTuple):
         return Problem(rows, family, survey, intercept, precision)
 
     def _rows(self, rows: Rows) -> Rows:
-        (X, y, weights), outcomes, class_weights = rows, self.outcomes, self.weights
+        y, weights, outcomes, class_weights = rows.y, rows.weights, self.outcomes, self.weights
         if (class_weights != 1.0).any():
             weights = class_weights.take(y) * (1.0 if weights is None else weights)
         if (outcomes != np.arange(len(outcomes))).any():
             y = outcomes.astype(code_dtype(len(outcomes))).take(y)
-        return Rows(X, y, weights)
+        return rows._replace(y=y, weights=weights)
 
 
 class Plan:

@@ -11,20 +11,19 @@ from scipy import special
 from fastgd._data.rows import Rows
 from fastgd._errors import no_weight_error, warn_caller, warn_of_column_y
 from fastgd._input import arrays
+from fastgd._input.ingest import Given
 from fastgd._input.labels import as_labels, code_dtype, refuse_identifiers
 from fastgd._kernels import kernels
 from fastgd._solvers.elastic_net import Mix
 from fastgd._solvers.glm.problem import Intercept, Problem
-from fastgd._solvers.glm.solve import Fit
 from fastgd._solvers.paths.bundle import Bundle
-from fastgd._solvers.paths.glm import GlmPath, separation_by_free_columns
+from fastgd._solvers.paths.glm import GlmPath
 from fastgd._solvers.paths.path import PathSolver
 from fastgd._statistics.folds import Fold
 from fastgd._types import EPSILON, Array, Floats, UserData
 from fastgd.linear_model._base import LinearModel
 from fastgd.linear_model._classes import Census, Numbered, Plan, census, number_rows
-from fastgd.linear_model._reporting import warn_of
-from fastgd.linear_model._task import Supervised
+from fastgd.linear_model._task import Equation, Supervised
 
 
 class Classification(Supervised):
@@ -35,17 +34,13 @@ class Classification(Supervised):
     def __init__(
         self,
         model: LinearModel,
-        X: UserData,
-        y: UserData,
-        sample_weight: UserData,
+        given: Given,
         *,
         is_penalised: bool,
         intercept: Intercept,
         one_vs_rest: bool,
     ) -> None:
-        self.training = model._training(
-            X, y, sample_weight, _labels_to_fit, is_penalised=is_penalised
-        )
+        self.training = model._training(given, _labels_to_fit, is_penalised=is_penalised)
         self.class_weight, self.intercept, self.one_vs_rest = (
             model.class_weight,
             intercept,
@@ -91,14 +86,11 @@ class Classification(Supervised):
             part._plan(found)
             yield part
 
-    def warn_of_path(self, mix: Mix, theta: Floats) -> None:
-        if mix.factors.all():
-            return
-        net = mix.net(self.found.survey.columns)
+    def equations(self) -> Iterator[Equation]:
+        classes = self.found.classes
         for task, problem in zip(self.plan.tasks, self.problems(), strict=True):
-            if verdict := separation_by_free_columns(problem, net, theta[:, task.outputs]):
-                fit = Fit(theta, 0.0, 0, verdict)
-                warn_of(fit, "", self.training.encoding.name_of, is_penalised=True)
+            labels = classes[task.outputs[len(task.outputs) > 1 :]].tolist()
+            yield Equation(problem, task.outputs, labels if len(classes) > 2 else None)
 
     def as_given(self, y: Array) -> Array:
         return self.found.classes.take(y)

@@ -10,6 +10,7 @@ from sklearn.base import ClassifierMixin
 
 from fastgd._data.rows import Added, Rows
 from fastgd._errors import no_weight_error
+from fastgd._input.ingest import Given
 from fastgd._input.labels import as_labels, find_classes, refuse_measurements
 from fastgd._kernels import kernels
 from fastgd._types import Array, Floats, UserData
@@ -53,7 +54,7 @@ class LinearClassifier(ClassifierMixin, LinearModel):  # type: ignore[misc]
     def score(self, X: UserData, y: UserData, sample_weight: UserData = None) -> float:
         """Return the weighted share of the rows that are classified correctly."""
         arguments = self._classifier(X), np.asarray(self.classes_)
-        total = self._scored(X, y, sample_weight, as_labels, _count_correct, *arguments)
+        total = self._scored(Given(X, y, sample_weight), as_labels, _count_correct, *arguments)
         correct, weight = total.value
         if not weight:
             raise no_weight_error()

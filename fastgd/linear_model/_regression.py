@@ -11,16 +11,21 @@ from sklearn.base import RegressorMixin
 from fastgd._data.rows import Rows
 from fastgd._errors import BadValueError
 from fastgd._input import arrays
+from fastgd._input.ingest import Given
 from fastgd._kernels import kernels
 from fastgd._solvers.elastic_net import Mix
+from fastgd._solvers.glm.families import Amounts
+from fastgd._solvers.glm.problem import Intercept, Problem
 from fastgd._solvers.paths.bundle import Bundle
 from fastgd._solvers.paths.least_squares import Squares, prefers_moments
+from fastgd._statistics.distributions import Normal
 from fastgd._statistics.folds import Fold, FoldMoments
-from fastgd._statistics.moments import Moments, joint_moments
+from fastgd._statistics.moments import Moments, joint_moments, target_moments
 from fastgd._statistics.r2 import Errors, prediction_errors
+from fastgd._statistics.survey import survey
 from fastgd._types import Array, Floats, UserData
 from fastgd.linear_model._base import LinearModel
-from fastgd.linear_model._task import Supervised
+from fastgd.linear_model._task import Equation, Supervised
 
 _MOST_FOLD_VALUES = 4e7  # of all the folds' moments, which with their merges stay under 1 GB
 
@@ -33,16 +38,14 @@ class Regression(Supervised):
     def __init__(
         self,
         model: LinearModel,
-        X: UserData,
-        y: UserData,
-        sample_weight: UserData,
+        given: Given,
         *,
         is_penalised: bool,
         keeps_one_target: bool = False,
     ) -> None:
-        y = y if hasattr(y, "ndim") else arrays.as_array(y, "y")
+        y = given.y if hasattr(given.y, "ndim") else arrays.as_array(given.y, "y")
         self.training = model._training(
-            X, y, sample_weight, arrays.as_target_columns, is_penalised=is_penalised
+            given._replace(y=y), arrays.as_target_columns, is_penalised=is_penalised
         )
         self.data, self.fit_intercept = self.training.data, bool(model.fit_intercept)
         self.is_flat, self.keeps_one_target = y.ndim == 1, keeps_one_target
@@ -82,6 +85,19 @@ class Regression(Supervised):
         errors = self.of_folds and self.of_folds.held_out[index].mean_squared_errors(thetas)
         return super().held_out_loss(index, fold, thetas) if errors is None else errors
 
+    def warn_of_path(self, mix: Mix, theta: Floats) -> None:
+        return  # an optimum always exists
+
+    def equations(self) -> Iterator[Equation]:
+        with self.training.encoding.naming_columns():
+            found, n_targets = self.data.total(survey), len(self.data.total(target_moments).mean)
+        intercept = Intercept.FREE if self.fit_intercept else Intercept.NONE
+        for target in range(n_targets):
+            data = self.data.map(_with_target, target)
+            family, labels = Amounts(Normal(), data), [f"y{target}"] if n_targets > 1 else None
+            problem = Problem(data, family, found, intercept, self.training.precision)
+            yield Equation(problem, np.array([target]), labels)
+
     def as_given(self, y: Array) -> Array:
         return y[:, 0] if self.is_flat else y
 
@@ -92,6 +108,10 @@ class Regression(Supervised):
         if not self.fit_intercept and thetas.ndim == 2:
             return coef, 0.0
         return coef, intercept.take(0, axis=-1) if self.is_flat else intercept.copy()
+
+
+def _with_target(rows: Rows, target: int) -> Rows:
+    return rows._replace(y=rows.y[:, target])
 
 
 def _squared_errors(y: Array, scores: Floats) -> Floats:
@@ -111,7 +131,9 @@ class LinearRegressor(RegressorMixin, LinearModel):  # type: ignore[misc]
         """Return R², averaged over the targets, as scikit-learn's ``r2_score`` does."""
         predict = self._predictor(self._theta_for(X), kernels.IDENTITY)
         return float(
-            self._scored(X, y, sample_weight, arrays.as_target_columns, _errors, predict).r2()
+            self._scored(
+                Given(X, y, sample_weight), arrays.as_target_columns, _errors, predict
+            ).r2()
         )
 
 

@@ -8,11 +8,15 @@ import numpy as np
 from sklearn import get_config
 
 from fastgd._errors import warn_unconverged
+from fastgd._input.encoding import Encoding
+from fastgd._input.ingest import Given
 from fastgd._solvers.glm.solve import Fit
 from fastgd._solvers.glm.verdict import Status
-from fastgd._types import Array, Floats, UserData
+from fastgd._statistics.distributions import Bernoulli, Distribution, Softmax
+from fastgd._types import Array, Floats
 
 _MOST_NAMED = 10
+_MOVING = 1e-9  # of the largest share; a smaller one is rounding
 
 
 class Reporter:
@@ -21,11 +25,10 @@ class Reporter:
     def __init__(
         self,
         model: Any,
-        X: UserData,
-        y: UserData,
-        sample_weight: UserData,
+        given: Given,
         most_steps: int,
     ) -> None:
+        X, y, sample_weight, *_ = given
         self.verbose = getattr(model, "verbose", 0)
         self.context = model._init_callback_context(max_subtasks=most_steps)
         # With routing on, it is an error to offer weights to callbacks that did not ask for them.
@@ -80,35 +83,56 @@ class Monitor:
         return False
 
 
-def warn_of(fit: Fit, name: str, name_of: Callable[[int], str], *, is_penalised: bool) -> None:
+def warn_of(
+    fit: Fit, name: str, encoding: Encoding, distribution: Distribution, *, is_penalised: bool
+) -> None:
     """Warn unless the fit converged, or a callback stopped it."""
     status, _, separating = fit.verdict
     prefix = f"{name}: " if name else ""
     if separating is not None:
         warn_unconverged(
-            f"{prefix}Some rows can be separated by {_named(separating[1:], name_of)}: their "
-            "classes are predicted with certainty, so without a penalty no optimum exists, or none "
-            "that the data pin down. The fit stopped at finite coefficients. Penalise those "
-            "columns, with a finite C and a positive penalty_factor, or drop or merge them."
+            f"{prefix}{no_optimum(separating, encoding, distribution)} The fit stopped at finite "
+            f"coefficients. Penalise those columns, with {_penalty_of(distribution)} and a "
+            "positive penalty_factor, or drop or merge them."
         )
     elif status is Status.OUT_OF_ITERATIONS:
-        remedy = (
-            "strengthen the penalty" if is_penalised else "add a penalty: the classes may separate"
-        )
+        remedy = "strengthen the penalty" if is_penalised else "add a penalty: rows may separate"
         warn_unconverged(
             f"{prefix}The fit had not reached the optimum after max_iter={fit.n_iter} "
-            f"iterations. Raise max_iter, or {remedy}."
+            f"iterations. Raise max_iter, or {remedy}.{distribution.stall_advice}"
         )
     elif status is Status.STALLED:
         warn_unconverged(
             f"{prefix}Rounding stopped the fit before it could confirm the optimum. Raise tol, "
             "replace missing-value codes and other huge values, or strengthen the penalty."
+            f"{distribution.stall_advice}"
         )
 
 
-def _named(shares: Floats, name_of: Callable[[int], str]) -> str:
+def _penalty_of(distribution: Distribution) -> str:
+    return "a finite C" if isinstance(distribution, Bernoulli | Softmax) else "a positive alpha"
+
+
+def no_optimum(shares: Floats, encoding: Encoding, distribution: Distribution) -> str:
+    """For each column's share in a direction that separates rows, the intercept's first."""
+    return (
+        f"Some rows can be separated by {_named(shares, encoding)}: {distribution.at_edge}, so "
+        "without a penalty no optimum exists, or none that the data pin down."
+    )
+
+
+def _named(shares: Floats, encoding: Encoding) -> str:
     """The columns with at least a tenth of the largest share."""
-    order = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares >= shares.max() / 10)]
-    names = list(map(name_of, order[:_MOST_NAMED]))
+    moves = shares > _MOVING * shares.max()
+    of_coefs = encoding.to_coef(shares[1:, None])[0].copy()
+    for levels in encoding.referenced_levels() if moves[0] else ():
+        others = of_coefs[levels.start + 1 : levels.stop]
+        # Where the intercept and all other levels move, it is the reference that goes its own way.
+        if len(others) and (others > _MOVING * shares.max()).all():
+            of_coefs[levels.start], others[:] = others.max(), 0.0
+    order = np.argsort(-of_coefs, kind="stable")[
+        : np.count_nonzero(of_coefs >= of_coefs.max() / 10)
+    ]
+    names = list(map(encoding.name_of, order[:_MOST_NAMED]))
     more = f" and {len(order) - len(names)} more" * (len(order) > len(names))
     return f"column{'s' * (len(order) > 1)} {', '.join(names)}{more}"

@@ -1,6 +1,7 @@
 """Held-out scores: the model's own loss, one of scikit-learn's scorers, or any function."""
 
 import copy
+import functools
 import inspect
 from typing import Any
 
@@ -11,7 +12,7 @@ from sklearn.utils import _safe_indexing  # public, despite its name
 
 from fastgd._data.rows import is_dask
 from fastgd._errors import warn_caller
-from fastgd._statistics.folds import Fold, gathered, joined, repeated
+from fastgd._statistics.folds import Fold, gathered, gathered_offset, joined, repeated
 from fastgd._types import Array, Floats, UserData
 from fastgd.linear_model._task import Supervised
 
@@ -40,13 +41,14 @@ class Scoring:
         data, scores = fold.held_out(self.rows.data), []
         if self.needs_X:
             y, weights, _ = joined(data.total(gathered))
+            (offset,) = joined(data.total(gathered_offset))
             X = self.X.tocsr() if hasattr(self.X, "tocsr") else self.X
             X = _safe_indexing(X, repeated(fold.held_out_counts))
             models = (
                 _with(model, self.rows.attributes(theta) | _strength(model, alpha))
                 for alpha, theta in zip(alphas, thetas, strict=True)
             )
-            return np.array([self._score(each, X, y, weights) for each in models])
+            return np.array([self._score(each, X, y, weights, offset) for each in models])
         step = max(_MOST_GATHERED // max(int(fold.held_out_counts.sum()) * thetas.shape[2], 1), 1)
         for first in range(0, len(thetas), step):
             y, weights, predicted = joined(data.total(gathered, thetas[first : first + step]))
@@ -64,16 +66,30 @@ class Scoring:
         model = _with(model, {**own, "coef_": identity[0] if is_flat else identity})
         return np.array([self._score(model, each, y, weights) for each in scores.swapaxes(0, 1)])
 
-    def _score(self, model: Any, X: UserData, y: Array, weights: Floats | None) -> float:
+    def _score(
+        self,
+        model: Any,
+        X: UserData,
+        y: Array,
+        weights: Floats | None,
+        offset: Floats | None = None,
+    ) -> float:
         assert self.scorer
         if not (len(y) if weights is None else weights.any()):
             return np.nan
-        return weighted_score(self.scorer, model, X, self.rows.as_given(y), weights)
+        scorer = self.scorer
+        if offset is not None:
+            if not _takes(scorer, "offset"):
+                raise ValueError(
+                    f"With an offset, {scorer!r} must take offset= and predict with it."
+                )
+            scorer = functools.partial(scorer, offset=offset)
+        return weighted_score(scorer, model, X, self.rows.as_given(y), weights)
 
 
 def weighted_score(scorer: Any, model: Any, X: UserData, y: UserData, weights: UserData) -> float:
     options = {} if weights is None else {"sample_weight": weights}
-    if options and not _takes_weights(scorer):
+    if options and not _takes(scorer, "sample_weight"):
         warn_caller(f"{scorer!r} takes no sample_weight, so it counts all rows alike.", UserWarning)
         options = {}
     with config_context(enable_metadata_routing=False):  # the weights are ours to pass
@@ -84,10 +100,10 @@ def _strength(model: Any, alpha: float) -> dict[str, Any]:
     return {"C": 1 / alpha} if hasattr(model, "C") else {"alpha": alpha}
 
 
-def _takes_weights(scorer: Any) -> bool:
+def _takes(scorer: Any, name: str) -> bool:
     function = scorer._score_func if isinstance(scorer, _OF_PREDICTIONS) else scorer
     parameters = inspect.signature(function).parameters.values()
-    return any(p.name == "sample_weight" or p.kind is p.VAR_KEYWORD for p in parameters)
+    return any(p.name == name or p.kind is p.VAR_KEYWORD for p in parameters)
 
 
 def _with(model: Any, attributes: dict[str, Any]) -> Any:

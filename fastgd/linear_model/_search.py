@@ -2,7 +2,7 @@
 
 import numbers
 from collections.abc import Callable
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import is_classifier
@@ -12,7 +12,9 @@ from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
 from fastgd._data.rows import is_dask
 from fastgd._errors import not_fitted_error
 from fastgd._input import arrays
+from fastgd._input.ingest import Given
 from fastgd._input.order import check_index_order
+from fastgd._input.parameters import as_amount, as_amounts, as_count_or_amounts, as_share
 from fastgd._kernels.pool import side_by_side
 from fastgd._kernels.threads import get_num_threads
 from fastgd._solvers.paths.bundle import Fits
@@ -28,15 +30,6 @@ _FOLDS = 5
 # Stored values times outputs, between which folds run side by side. With fewer, the time is
 # Python's, which one thread at a time may run; with more, a pass has work for every thread.
 _FEWEST_SHARED, _MOST_SHARED = 10_000, 1_000_000
-
-
-class Given(NamedTuple):
-    """The arguments of fit."""
-
-    X: UserData
-    y: UserData
-    sample_weight: UserData
-    groups: UserData
 
 
 class Searched(NamedTuple):
@@ -61,7 +54,8 @@ class Searched(NamedTuple):
     def curves(self, strengths: Floats, l1_ratios: Floats, loss_name: str) -> dict[str, Any]:
         """The attributes from which plot draws. A score is shown as it is, and a loss as a loss."""
         scores = self.scores[..., self._counted()] * (-1.0 if self.scoring is None else 1.0)
-        errors = scores.std(axis=2) / max(scores.shape[2] - 1, 1) ** 0.5
+        with np.errstate(invalid="ignore"):  # a deviance may be infinite
+            errors = scores.std(axis=2) / max(scores.shape[2] - 1, 1) ** 0.5
         labels = [f"l1_ratio={ratio:g}" * (len(l1_ratios) > 1) for ratio in l1_ratios]
         curves = list(zip(strengths, scores.mean(axis=2), errors, labels, strict=True))
         return {"_curves": curves, "_measure": measure_of(self.scoring, loss_name)}
@@ -90,10 +84,10 @@ class CrossValidated(CallbackSupportMixin, LinearModel):  # type: ignore[misc]
         shared = {name: vars(self)[name] for name in vars(self._plain()).keys() & vars(self).keys()}
         return self._plain(**shared | overrides)
 
-    def _folds(self, rows: Supervised, given: Given) -> list[Fold]:
-        n_rows, cv, groups = rows.data.shape[0], self.cv, given.groups
+    def _folds(self, rows: Supervised, X: UserData, groups: UserData) -> list[Fold]:
+        n_rows, cv = rows.data.shape[0], self.cv
         if groups is not None:
-            check_index_order(given.X, groups=groups)
+            check_index_order(X, groups=groups)
             groups = arrays.as_array(groups.compute() if is_dask(groups) else groups, "groups")
             groups = arrays.one_per_row(groups, n_rows, "groups")
         is_count = cv is None or isinstance(cv, numbers.Integral)
@@ -104,7 +98,7 @@ class CrossValidated(CallbackSupportMixin, LinearModel):  # type: ignore[misc]
         y = rows.y() if is_count else rows.as_given(rows.y())  # numbers are sorted sooner than text
         if cv is None and is_classifier(self):  # so that the least of tables can be fitted
             cv = int(np.clip(np.bincount(y).max(), 2, _FOLDS))
-        X = np.empty((n_rows, 0)) if is_count or is_dask(given.X) else given.X
+        X = np.empty((n_rows, 0)) if is_count or is_dask(X) else X
         splits = check_cv(cv, y, classifier=is_classifier(self)).split(X, y, groups)
         if not (folds := [_as_fold(train, test, n_rows) for train, test in splits]):
             raise ValueError(f"cv={self.cv!r} gave no folds. A generator serves only one fit.")
@@ -114,6 +108,7 @@ class CrossValidated(CallbackSupportMixin, LinearModel):  # type: ignore[misc]
         self,
         rows: Supervised,
         given: Given,
+        groups: UserData,
         models: list[Any],
         wanted: int | Floats,
         scoring: Any,
@@ -121,7 +116,7 @@ class CrossValidated(CallbackSupportMixin, LinearModel):  # type: ignore[misc]
         keep: Callable[[Floats], None] = lambda _: None,
     ) -> Searched:
         """Each model is a setting. keep sees its thetas in each fold, fold after fold."""
-        folds, judge = self._folds(rows, given), Scoring(scoring, rows, given.X)
+        folds, judge = self._folds(rows, given.X, groups), Scoring(scoring, rows, given.X)
         mixes, stopping = [model._mix(rows.training) for model in models], models[0]._stopping()
         count = wanted if isinstance(wanted, int) else len(wanted)
         parts = rows.split(folds, max(mixes, key=lambda mix: mix.l1_ratio), count)
@@ -132,7 +127,7 @@ class CrossValidated(CallbackSupportMixin, LinearModel):  # type: ignore[misc]
         )
         scores = np.empty((*alphas.shape, len(folds)))
         n_iter, has_converged = np.zeros(scores.shape, np.int32), np.ones(alphas.shape, bool)
-        progress = Reporter(self, *given[:3], len(folds))
+        progress = Reporter(self, given, len(folds))
 
         def fitted(part: Supervised) -> list[Fits]:
             each = zip(mixes, alphas, strict=True)
@@ -162,6 +157,40 @@ class CrossValidated(CallbackSupportMixin, LinearModel):  # type: ignore[misc]
         return _plots.draw_curves(
             ax, curves, getattr(self, f"{name}_"), name, f"held-out {self._measure}"
         )
+
+
+class NetSearch(CrossValidated):
+    """A regressor that chooses its alpha on a grid, and its l1_ratio."""
+
+    _path_name: ClassVar[str]  # of the attribute with the held-out losses
+
+    def _check_targets(self, rows: Any) -> None:
+        return
+
+    def _choose(self, given: Given, groups: UserData) -> Self:
+        l1_ratios = as_amounts(self.l1_ratio, "l1_ratio")
+        wanted = as_count_or_amounts(self.alphas, "alphas")
+        wanted = wanted if isinstance(wanted, int) else np.sort(wanted)[::-1]
+        eps = as_share(as_amount(self.eps, "eps", positive=True), "eps")
+        models = [self._plain_model(l1_ratio=float(ratio)) for ratio in l1_ratios]
+        rows = models[0]._prepare(given, is_penalised=bool(np.any(wanted)))
+        self._check_targets(rows)
+        found = self._search(rows, given, groups, models, wanted, self.scoring, eps)
+        setting, best = found.best()
+        model = models[setting].set_params(alpha=float(found.alphas[setting, best]))
+        has_grids = len(models) > 1 and isinstance(wanted, int)
+        self._store(
+            model._fitted(rows)
+            | found.curves(found.alphas, l1_ratios, self._loss_name)
+            | {
+                "alpha_": model.alpha,
+                "l1_ratio_": model.l1_ratio,
+                "alphas_": found.alphas if has_grids else found.alphas[0],
+                self._path_name: -found.scores if len(models) > 1 else -found.scores[0],
+            }
+        )
+        found.reporter.finish()
+        return self
 
 
 def _fold_threads(rows: Supervised) -> int:

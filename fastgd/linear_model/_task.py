@@ -2,17 +2,30 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from fastgd._data.rows import Data
 from fastgd._errors import warn_unconverged
-from fastgd._solvers.elastic_net import Mix
+from fastgd._input.ingest import Given
+from fastgd._input.parameters import as_amounts
+from fastgd._solvers.elastic_net import Mix, Net
+from fastgd._solvers.glm.problem import Problem
+from fastgd._solvers.glm.solve import Fit
+from fastgd._solvers.glm.verdict import Verdict
 from fastgd._solvers.paths.bundle import Bundle
+from fastgd._solvers.paths.glm import separation_by_free_columns
 from fastgd._statistics.folds import Fold, RowLosses, gathered, joined, summed_losses
-from fastgd._types import Array, Floats, UserData
+from fastgd._types import Array, Floats
 from fastgd.linear_model._base import LinearModel, Training
+from fastgd.linear_model._reporting import warn_of
+
+
+class Equation(NamedTuple):
+    problem: Problem
+    outputs: Array  # of the model
+    labels: list[Any] | None  # of those that have coefficients of their own, if there are others
 
 
 class Supervised(ABC):
@@ -35,9 +48,23 @@ class Supervised(ABC):
     def coefficients(self, thetas: Floats) -> tuple[Floats, Any]:
         """coef_ and intercept_ for a theta, or stacks of them for a stack."""
 
+    @abstractmethod
+    def equations(self) -> Iterator[Equation]:
+        """The parts of the model that are fitted apart."""
+
     def warn_of_path(self, mix: Mix, theta: Floats) -> None:
         """Of what holds at every alpha, as seen in the fit at one."""
-        return
+        for problem, outputs, _ in () if mix.factors.all() else self.equations():
+            fit = Fit(theta[:, outputs], 0.0, 0, Verdict())
+            self.warn_of_fit(fit, "", problem, mix.net(problem.survey.columns), is_penalised=True)
+
+    def warn_of_fit(
+        self, fit: Fit, name: str, problem: Problem, net: Net, *, is_penalised: bool
+    ) -> None:
+        if is_penalised and (separated := separation_by_free_columns(problem, net, fit.theta)):
+            fit = fit._replace(verdict=separated)
+        arguments = self.training.encoding, problem.family.distribution
+        warn_of(fit, name, *arguments, is_penalised=is_penalised)
 
     def as_given(self, y: Array) -> Array:
         """The user's y, from that of the rows."""
@@ -66,9 +93,7 @@ class Penalised(LinearModel, ABC):
     """An estimator that has an alpha."""
 
     @abstractmethod
-    def _prepare(
-        self, X: UserData, y: UserData, sample_weight: UserData, *, is_penalised: bool
-    ) -> Supervised: ...
+    def _prepare(self, given: Given, *, is_penalised: bool) -> Supervised: ...
 
     @abstractmethod
     def _mix(self, training: Training) -> Mix: ...
@@ -80,6 +105,15 @@ class Penalised(LinearModel, ABC):
     @abstractmethod
     def _fitted(self, rows: Any) -> dict[str, Any]:
         """The attributes of its fit to those prepared rows."""
+
+    def _penalty_strength(self) -> float:
+        return float(as_amounts(self.alpha, "alpha").max())
+
+    def _unpenalised_rows(self, given: Given) -> Supervised | None:
+        if self._penalty_strength() and self.penalty_factor is None:
+            return None
+        rows = self._prepare(given, is_penalised=False)
+        return None if self._penalty_strength() and rows.training.mix.factors.any() else rows
 
 
 def warn_unless_converged(has_converged: Array, alphas: Floats, max_iter: int) -> None:

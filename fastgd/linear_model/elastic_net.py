@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import MultiOutputMixin
 
+from fastgd._input.ingest import Given
 from fastgd._input.parameters import as_amount, as_count, as_share, require_one_of
 from fastgd._kernels import with_team
 from fastgd._solvers.elastic_net import Mix
@@ -100,7 +101,9 @@ class ElasticNet(MultiOutputMixin, LinearRegressor, Penalised):  # type: ignore[
     def fit(self, X: UserData, y: UserData, sample_weight: UserData = None) -> Self:
         """Fit to X of shape (m, n), y of shape (m,) or (m, targets), and optional weights."""
         is_penalised = bool(as_amount(self.alpha, "alpha"))
-        self._store(self._fitted(self._prepare(X, y, sample_weight, is_penalised=is_penalised)))
+        self._store(
+            self._fitted(self._prepare(Given(X, y, sample_weight), is_penalised=is_penalised))
+        )
         return self
 
     @property
@@ -108,12 +111,10 @@ class ElasticNet(MultiOutputMixin, LinearRegressor, Penalised):  # type: ignore[
         """``coef_`` as a sparse matrix."""
         return sparse.csr_matrix(self._theta()[1:].T)
 
-    def _prepare(
-        self, X: UserData, y: UserData, sample_weight: UserData, *, is_penalised: bool
-    ) -> Regression:
+    def _prepare(self, given: Given, *, is_penalised: bool) -> Regression:
         either = (False, True)
         require_one_of(self, positive=either, warm_start=either, selection=("cyclic", "random"))
-        return Regression(self, X, y, sample_weight, is_penalised=is_penalised)
+        return Regression(self, given, is_penalised=is_penalised)
 
     def _mix(self, training: Training) -> Mix:
         l1_ratio = as_share(self.l1_ratio, "l1_ratio")

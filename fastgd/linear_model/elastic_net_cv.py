@@ -2,20 +2,19 @@
 
 from typing import Any, Self
 
-import numpy as np
 from sklearn.callback import with_callbacks
 
 from fastgd._errors import warn_of_column_y
-from fastgd._input.parameters import as_amount, as_amounts, as_count_or_amounts, as_share
+from fastgd._input.ingest import Given
 from fastgd._kernels import with_team
 from fastgd._types import UserData
 from fastgd.linear_model._regression import LinearRegressor
-from fastgd.linear_model._search import CrossValidated, Given
+from fastgd.linear_model._search import NetSearch
 from fastgd.linear_model.elastic_net import ElasticNet
 from fastgd.linear_model.path import EPS
 
 
-class ElasticNetCV(CrossValidated, LinearRegressor):
+class ElasticNetCV(NetSearch, LinearRegressor):
     """`ElasticNet` with its ``alpha`` and ``l1_ratio`` chosen by cross-validation.
 
     Parameters
@@ -55,7 +54,7 @@ class ElasticNetCV(CrossValidated, LinearRegressor):
     (1.0, 0.0038)
     """
 
-    _plain = ElasticNet
+    _plain, _path_name = ElasticNet, "mse_path_"
 
     def __init__(
         self,
@@ -102,37 +101,14 @@ class ElasticNetCV(CrossValidated, LinearRegressor):
         self, X: UserData, y: UserData, sample_weight: UserData = None, groups: UserData = None
     ) -> Self:
         """Choose the penalty, and fit all rows with it. groups go to the splitter."""
-        l1_ratios, wanted = (
-            as_amounts(self.l1_ratio, "l1_ratio"),
-            as_count_or_amounts(self.alphas, "alphas"),
-        )
-        wanted = wanted if isinstance(wanted, int) else np.sort(wanted)[::-1]
-        eps = as_share(as_amount(self.eps, "eps", positive=True), "eps")
-        models = [self._plain_model(l1_ratio=float(ratio)) for ratio in l1_ratios]
-        rows = models[0]._prepare(X, y, sample_weight, is_penalised=bool(np.any(wanted)))
+        return self._choose(Given(X, y, sample_weight), groups)
+
+    def _check_targets(self, rows: Any) -> None:
         if not rows.is_flat:
             if (n_targets := rows.y().shape[1]) > 1:
                 raise ValueError(f"y has {n_targets} targets, and {type(self).__name__} takes one.")
             warn_of_column_y()
             rows.is_flat = True
-        found = self._search(
-            rows, Given(X, y, sample_weight, groups), models, wanted, self.scoring, eps
-        )
-        setting, best = found.best()
-        model = models[setting].set_params(alpha=float(found.alphas[setting, best]))
-        has_grids = len(models) > 1 and isinstance(wanted, int)
-        self._store(
-            model._fitted(rows)
-            | found.curves(found.alphas, l1_ratios, self._loss_name)
-            | {
-                "alpha_": model.alpha,
-                "l1_ratio_": model.l1_ratio,
-                "alphas_": found.alphas if has_grids else found.alphas[0],
-                "mse_path_": -found.scores if len(models) > 1 else -found.scores[0],
-            }
-        )
-        found.reporter.finish()
-        return self
 
 
 class LassoCV(ElasticNetCV):

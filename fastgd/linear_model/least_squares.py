@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import MultiOutputMixin
 
 from fastgd._errors import warn_unconverged
+from fastgd._input.ingest import Given
 from fastgd._input.parameters import as_amounts, as_count, require_one_of
 from fastgd._kernels import with_team
 from fastgd._solvers.elastic_net import Mix
@@ -129,14 +130,14 @@ class Ridge(MultiOutputMixin, LinearRegressor, Penalised):  # type: ignore[misc]
     def fit(self, X: UserData, y: UserData, sample_weight: UserData = None) -> Self:
         """Fit to X of shape (m, n), y of shape (m,) or (m, targets), and optional weights."""
         is_penalised = bool(as_amounts(self.alpha, "alpha").any())
-        self._store(self._fitted(self._prepare(X, y, sample_weight, is_penalised=is_penalised)))
+        self._store(
+            self._fitted(self._prepare(Given(X, y, sample_weight), is_penalised=is_penalised))
+        )
         return self
 
-    def _prepare(
-        self, X: UserData, y: UserData, sample_weight: UserData, *, is_penalised: bool
-    ) -> Regression:
+    def _prepare(self, given: Given, *, is_penalised: bool) -> Regression:
         require_one_of(self, solver=_SOLVERS, positive=(False, True))
-        return Regression(self, X, y, sample_weight, is_penalised=is_penalised)
+        return Regression(self, given, is_penalised=is_penalised)
 
     def _mix(self, training: Training) -> Mix:
         return training.mix._replace(positive=bool(self.positive))
@@ -212,12 +213,15 @@ class LinearRegression(MultiOutputMixin, LinearRegressor):  # type: ignore[misc]
     @with_team
     def fit(self, X: UserData, y: UserData, sample_weight: UserData = None) -> Self:
         """Fit to X of shape (m, n), y of shape (m,) or (m, targets), and optional weights."""
-        require_one_of(self, positive=(False, True))
-        rows = Regression(self, X, y, sample_weight, is_penalised=False, keeps_one_target=True)
+        rows = self._unpenalised_rows(Given(X, y, sample_weight))
         mix = rows.training.mix._replace(positive=bool(self.positive))
         solution, attributes = _solve(rows, mix, np.zeros(1), None)
         self._store({**attributes, "rank_": solution.rank, "_singular": solution.spectrum})
         return self
+
+    def _unpenalised_rows(self, given: Given) -> Regression:
+        require_one_of(self, positive=(False, True))
+        return Regression(self, given, is_penalised=False, keeps_one_target=True)
 
     @property
     def singular_(self) -> Floats | None:

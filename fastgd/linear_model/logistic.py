@@ -6,16 +6,17 @@ from typing import Any, Self
 import numpy as np
 from sklearn.callback import CallbackSupportMixin, with_callbacks
 
+from fastgd._input.ingest import Given
 from fastgd._input.parameters import as_amount, as_count, as_share, require_one_of
 from fastgd._kernels import with_team
 from fastgd._solvers.elastic_net import Mix
 from fastgd._solvers.glm.problem import Intercept
-from fastgd._solvers.paths.glm import separation_by_free_columns, solve_net
+from fastgd._solvers.paths.glm import solve_net
 from fastgd._types import UserData
 from fastgd.linear_model._base import Training
 from fastgd.linear_model._classification import Classification
 from fastgd.linear_model._classifier import LinearClassifier
-from fastgd.linear_model._reporting import Monitor, Reporter, warn_of
+from fastgd.linear_model._reporting import Monitor, Reporter
 from fastgd.linear_model._task import Penalised
 
 _OPTIONS = {
@@ -141,24 +142,21 @@ class LogisticRegression(CallbackSupportMixin, LinearClassifier, Penalised):  # 
     @with_team
     def fit(self, X: UserData, y: UserData, sample_weight: UserData = None) -> Self:
         """Fit to X of shape (m, n), labels of shape (m,) and optional weights of shape (m,)."""
-        rows = self._prepare(X, y, sample_weight, is_penalised=bool(self._penalty_strength()))
+        given = Given(X, y, sample_weight)
+        rows = self._prepare(given, is_penalised=bool(self._penalty_strength()))
         most_steps = len(rows.plan.tasks) * self._stopping()["max_iter"]
-        reporter = Reporter(self, X, y, sample_weight, most_steps)
+        reporter = Reporter(self, given, most_steps)
         self._store(self._fitted(rows, reporter))
         reporter.finish()
         return self
 
-    def _prepare(
-        self, X: UserData, y: UserData, sample_weight: UserData, *, is_penalised: bool
-    ) -> Classification:
+    def _prepare(self, given: Given, *, is_penalised: bool) -> Classification:
         require_one_of(self, **_OPTIONS)
         is_liblinear = self.solver == "liblinear"
         intercept = Intercept.PENALISED if is_liblinear and is_penalised else Intercept.FREE
         return Classification(
             self,
-            X,
-            y,
-            sample_weight,
+            given,
             is_penalised=is_penalised,
             intercept=intercept if self.fit_intercept else Intercept.NONE,
             one_vs_rest=self.multi_class == "ovr" or (self.multi_class == "auto" and is_liblinear),
@@ -196,9 +194,7 @@ class LogisticRegression(CallbackSupportMixin, LinearClassifier, Penalised):  # 
             monitor = Monitor(reporter, fitted, name, theta, task.outputs, problem.family.weight)
             own_start = None if start is None else start[:, task.outputs]
             fit = solve_net(problem, net, alpha, own_start, monitor=monitor, **self._stopping())
-            if is_penalised and (separated := separation_by_free_columns(problem, net, fit.theta)):
-                fit = fit._replace(verdict=separated)
-            warn_of(fit, name, training.encoding.name_of, is_penalised=is_penalised)
+            rows.warn_of_fit(fit, name, problem, net, is_penalised=is_penalised)
             n_iter[task.outputs[0] * plan.one_vs_rest] = fit.n_iter
             curves.append(monitor.costs)
 

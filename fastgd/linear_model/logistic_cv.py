@@ -6,12 +6,13 @@ import numpy as np
 from sklearn.callback import with_callbacks
 from sklearn.metrics import check_scoring
 
+from fastgd._input.ingest import Given
 from fastgd._input.parameters import as_amounts, as_count_or_amounts, require_one_of
 from fastgd._kernels import with_team
 from fastgd._types import Floats, UserData
 from fastgd.linear_model._classifier import LinearClassifier
 from fastgd.linear_model._scoring import weighted_score
-from fastgd.linear_model._search import CrossValidated, Given
+from fastgd.linear_model._search import CrossValidated
 from fastgd.linear_model.logistic import LogisticRegression
 
 
@@ -118,10 +119,10 @@ class LogisticRegressionCV(CrossValidated, LinearClassifier):
         Cs, l1_ratios = as_count_or_amounts(self.Cs, "Cs", positive=True), self._l1_ratios()
         Cs = np.logspace(-4, 4, Cs) if isinstance(Cs, int) else Cs
         models = [self._plain_model(l1_ratio=float(ratio)) for ratio in l1_ratios]
-        rows = models[0]._prepare(X, y, sample_weight, is_penalised=True)
+        given = Given(X, y, sample_weight)
+        rows = models[0]._prepare(given, is_penalised=True)
         kept: list[Floats] = []
-        given = Given(X, y, sample_weight, groups)
-        found = self._search(rows, given, models, 1 / Cs, self.scoring, keep=kept.append)
+        found = self._search(rows, given, groups, models, 1 / Cs, self.scoring, keep=kept.append)
         thetas = np.reshape(kept, (-1, len(models), *kept[0].shape))
         scores, n_iter = (np.moveaxis(values, 2, 0) for values in (found.scores, found.n_iter))
         setting, best = found.best()

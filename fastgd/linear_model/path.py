@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from fastgd._input.encoding import Encoding
+from fastgd._input.ingest import Given
 from fastgd._input.parameters import as_count_or_amounts
 from fastgd._kernels import with_team
 from fastgd._types import Array, Floats, UserData
@@ -52,15 +53,21 @@ class PenaltyPath:
 
 @with_team
 def fit_path(
-    estimator: Any, X: UserData, y: UserData, alphas: Any = 100, *, sample_weight: UserData = None
+    estimator: Any,
+    X: UserData,
+    y: UserData,
+    alphas: Any = 100,
+    *,
+    sample_weight: UserData = None,
+    offset: UserData = None,
 ) -> PenaltyPath:
     """Fit a penalised estimator at many values of its ``alpha``, far sooner than one by one.
 
     Parameters
     ----------
-    estimator : Lasso, ElasticNet, Ridge or LogisticRegression
+    estimator : Lasso, ElasticNet, Ridge, LogisticRegression, PoissonRegressor or the like
         It gives all settings but the strength of the penalty, and is left as it is.
-    X, y, sample_weight
+    X, y, sample_weight, offset
         As in its ``fit``.
     alphas : int or array-like, default 100
         Values, in any order, which the result keeps; for `LogisticRegression`, ``1 / C``. A count
@@ -81,13 +88,13 @@ def fit_path(
     """
     if not isinstance(estimator, Penalised):
         raise TypeError(
-            "fit_path takes an instance of fastgd's Lasso, ElasticNet, Ridge or "
-            f"LogisticRegression, not {estimator!r}."
+            "fit_path takes an instance of fastgd's Lasso, ElasticNet, Ridge, LogisticRegression "
+            f"or another of its estimators that has an alpha, not {estimator!r}."
         )
     if getattr(estimator, "penalty", "") is None:
         raise ValueError("With penalty=None, alpha has no effect. Remove it to fit a path.")
     wanted, stopping = as_count_or_amounts(alphas, "alphas"), estimator._stopping()
-    rows = estimator._prepare(X, y, sample_weight, is_penalised=bool(np.any(wanted)))
+    rows = estimator._prepare(Given(X, y, sample_weight, offset), is_penalised=bool(np.any(wanted)))
     count = wanted if isinstance(wanted, int) else len(wanted)
     bundle = rows.bundle(mix := estimator._mix(rows.training), count)
     alphas = bundle.grid(wanted, EPS) if isinstance(wanted, int) else wanted

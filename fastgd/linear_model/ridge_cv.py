@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import MultiOutputMixin
 from sklearn.callback import with_callbacks
 
+from fastgd._input.ingest import Given
 from fastgd._input.parameters import as_amounts, require_one_of
 from fastgd._kernels import with_team
 from fastgd._solvers.elastic_net import Mix
@@ -15,7 +16,7 @@ from fastgd._types import Floats, UserData
 from fastgd.linear_model._regression import LinearRegressor, Regression
 from fastgd.linear_model._reporting import Reporter
 from fastgd.linear_model._scoring import Scoring
-from fastgd.linear_model._search import CrossValidated, Given, measure_of
+from fastgd.linear_model._search import CrossValidated, measure_of
 from fastgd.linear_model.least_squares import Ridge
 
 _MOST_REFITS = 200
@@ -101,13 +102,14 @@ class RidgeCV(CrossValidated, MultiOutputMixin, LinearRegressor):  # type: ignor
             as_amounts(self.alphas, "alphas", positive=leaves_one_out),
             self._plain_model(),
         )
-        rows = model._prepare(X, y, sample_weight, is_penalised=bool(alphas.any()))
+        given = Given(X, y, sample_weight)
+        rows = model._prepare(given, is_penalised=bool(alphas.any()))
         if leaves_one_out:
-            reporter = Reporter(self, X, y, sample_weight, 0)
+            reporter = Reporter(self, given, 0)
             attributes = self._leave_one_out(model, rows, alphas)
         else:
             scoring = "r2" if self.scoring is None else self.scoring
-            found = self._search(rows, Given(X, y, sample_weight, groups), [model], alphas, scoring)
+            found = self._search(rows, given, groups, [model], alphas, scoring)
             reporter, (_, best) = found.reporter, found.best()
             attributes = found.curves(found.alphas, np.zeros(1), self._loss_name)
             attributes["alpha_"] = float(alphas[best])

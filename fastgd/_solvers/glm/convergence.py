@@ -60,7 +60,7 @@ def judge_all_rows(objective: Objective, point: Point, hessian: Hessian, goal: G
     """The test on all rows; and if only faded rows fail it, on the others."""
     if verdict := judge(objective, point, hessian, goal):
         return verdict
-    others = Counted(point.theta, FADED)
+    others = objective.counted(point.theta, FADED)
     if objective.moves_a_row(others, hessian.step(point.gradient)):
         return verdict
     return judge(objective, point, Hessian(objective, others), goal)

@@ -10,7 +10,7 @@ from fastgd._types import EPSILON, TINY, Floats
 
 # Of a direction's scores, against the size of their terms. Along finer ones, the rounding of the
 # gradient would steer the fit by more than the tolerance.
-_NOISE = 1000 * EPSILON
+NOISE = 1000 * EPSILON
 
 
 class Hessian:
@@ -38,7 +38,7 @@ class Hessian:
         self.recentred = self.problem.recentred(self.centring, sums)
         squares = np.hstack([np.einsum("ijij->ij", blocks[:, :width]), sums[:, width:]])
         # Shifted columns are computed on exactly, so only their own rounding counts.
-        shift = self.problem.shift.centre * (30 * EPSILON / _NOISE if self.is_penalised else 1.0)
+        shift = self.problem.shift.centre * (30 * EPSILON / NOISE if self.is_penalised else 1.0)
         centre = np.append(0.0, np.hypot(self.centring.centre, shift))
         sizes = np.sqrt(squares + sums[:, :1] * centre**2)
         self.noise = self._noise(sums, squares, sizes) * coarseness
@@ -111,13 +111,14 @@ class Hessian:
         """For each unknown, the root of the curvature that rounding alone can give it."""
         problem = self.problem
         if self.is_penalised:  # the penalty is exact, and decides what the dtype of X cannot
-            noise: Floats = _NOISE * np.hypot(sizes[:, self.free], np.sqrt(self.l2 + TINY))
+            noise: Floats = NOISE * np.hypot(sizes[:, self.free], np.sqrt(self.l2 + TINY))
             return noise.reshape(-1, 1)
-        noise = sizes * np.maximum(np.append(0.0, problem.precision), _NOISE)
+        noise = sizes * np.maximum(np.append(0.0, problem.precision), NOISE)
         # A column that is constant on the counted rows has a size only on the others.
         is_constant = sizes == 0
         if problem.has_free_intercept:
-            is_constant[:, 1:] |= (sums * (sums / sums[:, :1]) >= (1 - _NOISE) * squares)[:, 1:]
+            is_constant[:, 1:] |= (sums * (sums / sums[:, :1]) >= (1 - NOISE) * squares)[:, 1:]
         columns = problem.survey.columns
-        overall = _NOISE * np.append(columns.weight**0.5, columns.sizes)
+        overall = NOISE * np.append(columns.weight**0.5, columns.sizes)
+        overall *= problem.family.curvature_unit**0.5
         return np.where(is_constant, overall, noise)[:, self.free].reshape(-1, 1)

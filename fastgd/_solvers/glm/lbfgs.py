@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from fastgd._solvers.glm.families import Binomial
 from fastgd._solvers.glm.line_search import line_search
 from fastgd._solvers.glm.objective import Objective, Point
 from fastgd._solvers.glm.preconditioner import Preconditioner, preconditioner
@@ -93,5 +94,6 @@ def iterate(objective: Objective, point: Point, goal: Goal) -> Iterator[tuple[Po
 
 def _is_first_binary_step(objective: Objective, point: Point) -> bool:
     """For two normal classes, the optimum is the first Newton step over 1 - R squared."""
-    is_first = point.theta is objective.problem.null_theta and point.theta.shape[1] == 1
+    problem = objective.problem
+    is_first = point.theta is problem.null_theta and isinstance(problem.family, Binomial)
     return is_first and point.curvature is not None and point.curvature.hessians is not None

@@ -44,7 +44,8 @@ def iterate(objective: Objective, point: Point, goal: Goal) -> Iterator[tuple[Po
 
 
 def _hessian_at(objective: Objective, point: Point) -> Hessian:
-    floor = _LEAST_CURVATURE * point.cost / objective.problem.family.weight
+    family = objective.problem.family
+    floor = _LEAST_CURVATURE * point.cost / family.weight / family.score_unit**2
     return Hessian(objective, Counted(point.theta, floor))
 
 
@@ -64,12 +65,13 @@ def _last_digits(
     objective: Objective, point: Point, hessian: Hessian, verdict: Verdict
 ) -> Iterator[tuple[Point, Verdict]]:
     """Steps with one Hessian, down to rounding: a small gap leaves a rare column few digits."""
-    last = math.inf
+    # The test bounds how far the curvature changes, so each step must halve the decrement. A loss
+    # that is not convex overstates its curvature, and gains less.
+    last, rate = math.inf, 0.5 if objective.problem.family.distribution.is_convex else 0.99
     while True:
         step = hessian.step(point.gradient)
         decrement = -dot(point.gradient, step) / point.cost
-        # The test bounds how far the curvature changes, so each step must halve the decrement.
-        if not ROUNDING < decrement < last / 2:
+        if not ROUNDING < decrement < last * rate:
             yield point, verdict
             return
         yield point, verdict._replace(status=Status.RUNNING)

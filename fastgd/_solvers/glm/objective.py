@@ -40,7 +40,8 @@ class Objective:
     def __init__(self, problem: Problem, penalty: Penalty) -> None:
         self.problem, self.penalty = problem, penalty
         self.is_penalised = bool(penalty.l2.any())
-        damping = _DAMPING * np.append(0.0, problem.survey.columns.squares)[:, None]
+        damping = np.append(0.0, problem.survey.columns.squares)[:, None]
+        damping *= _DAMPING * problem.family.curvature_unit
         # Whether the penalty brings back a coefficient that overshoots into a flat tail.
         self.restrains = bool((penalty.l2 > damping).any())
         self.least_curvature = penalty.l2 if self.restrains else damping
@@ -78,7 +79,12 @@ class Objective:
             diagonals[1:] = np.maximum(diagonals[1:] - removed, 0.0)
         return Curvature(centring, diagonals, sums.hessians)
 
+    def counted(self, theta: Floats, floor: float) -> Counted:
+        """For a floor that is stated for the log loss."""
+        return Counted(theta, floor * self.problem.family.curvature_unit)
+
     def largest_move(self, counted: Counted, step: Floats, least: float) -> float:
+        step = step / self.problem.family.score_unit
         return self.problem.data.total(information.largest_move, counted, step, least).value
 
     def moves_a_row(self, counted: Counted, step: Floats) -> bool:

@@ -91,9 +91,9 @@ class Schedule:
 
         So take twice the share that the goal needs, and two units of curvature for each unknown.
         """
-        budget, weight = self.budget, self.objective.problem.family.weight
-        mean_curvature = self.curvature.diagonals[0].sum() / weight
+        budget, family = self.budget, self.objective.problem.family
+        mean_curvature = self.curvature.diagonals[0].sum() / family.weight
         needed = decrement / (self.goal.bound * point.cost) if decrement else 0.0
-        share = 2 * (needed + unknowns / (budget.n_rows * mean_curvature))
+        share = 2 * (needed + unknowns * family.curvature_unit / (budget.n_rows * mean_curvature))
         # Rows under this floor hold at most a hundredth of the curvature, and are the ones to move.
         return Counted(point.theta, mean_curvature / budget.n_pairs / 100, min(share, 1.0))

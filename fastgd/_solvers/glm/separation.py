@@ -8,7 +8,6 @@ from fastgd._solvers.glm.objective import LARGEST_MOVE, Curvature, Objective, Po
 from fastgd._solvers.glm.verdict import FADED, Status, Verdict
 from fastgd._statistics import information
 from fastgd._statistics.information import Counted
-from fastgd._statistics.loss import class_weights
 from fastgd._types import TINY, Floats
 
 _WITHIN_REACH = FADED**3  # the least curvature of a row that may yet stop the separating ones
@@ -35,7 +34,7 @@ def along_null_directions(objective: Objective, hessian: Hessian) -> Verdict:
 
 def may_be_stopped(objective: Objective, point: Point, step: Floats) -> bool:
     """Whether the step brings back a faded row, which will stop the others at a true optimum."""
-    counted = Counted(point.theta, _WITHIN_REACH)
+    counted = objective.counted(point.theta, _WITHIN_REACH)
     return (
         objective.problem.data.total(information.largest_gain, counted, step).value
         > 1 + LARGEST_MOVE
@@ -45,7 +44,7 @@ def may_be_stopped(objective: Objective, point: Point, step: Floats) -> bool:
 def by_single_columns(objective: Objective, point: Point) -> Verdict:
     """Null directions as far as the diagonal tells: columns whose rows have all faded."""
     total, null_theta = objective.problem.data.total, objective.problem.null_theta
-    is_faded = total(information.diagonals, Counted(point.theta, FADED)).value == 0
+    is_faded = total(information.diagonals, objective.counted(point.theta, FADED)).value == 0
     is_faded &= total(information.diagonals, Counted(null_theta, 0.0)).value > 0
     if not is_faded.any():
         return Verdict()
@@ -53,11 +52,11 @@ def by_single_columns(objective: Objective, point: Point) -> Verdict:
 
 
 def by_pure_levels(objective: Objective) -> Verdict:
-    """Among many levels, those whose rows lack a class."""
+    """Among many levels, those whose rows lack a class, or have only counts of 0."""
     problem = objective.problem
-    if objective.is_penalised or not objective.budget.width:
+    if objective.is_penalised or not (objective.budget.width and problem.family.distribution.edges):
         return Verdict()
-    weights = problem.data.total(class_weights).value
+    weights = problem.data.total(problem.family.outcome_sums).value
     is_pure = problem.free[:, 0] & ~weights.all(axis=1)
     is_pure[: len(is_pure) - sum(problem.data.level_counts)] = False
     return Verdict(Status.SEPARATED, separating=is_pure * 1.0) if is_pure.any() else Verdict()
@@ -66,7 +65,7 @@ def by_pure_levels(objective: Objective) -> Verdict:
 def by_conjugate_gradients(objective: Objective, point: Point, curvature: Curvature) -> Verdict:
     """Where the gradient has all but vanished, only separated rows move in a Newton step."""
     problem, centring = objective.problem, objective.centring
-    counted, k = Counted(point.theta, _WITHIN_REACH), point.theta.shape[1]
+    counted, k = objective.counted(point.theta, _WITHIN_REACH), point.theta.shape[1]
     n_blocks = max(k - 1, 1)
     scale = (problem.free / np.sqrt(curvature.diagonals + TINY))[:, -n_blocks:].T[:, :, None]
 

@@ -29,6 +29,7 @@ class Bundle(NamedTuple):
     net: Net
     columns: Moments
     finish: Callable[[Floats], Floats] | None = None  # for a theta that has other outputs too
+    row_curvature: float = 1.0  # of the loss, roughly
 
     def grid(self, count: int, eps: float) -> Floats:
         """Falling alphas. Under an L1 penalty, from the null fit to eps times its alpha."""
@@ -36,7 +37,7 @@ class Bundle(NamedTuple):
             with np.errstate(all="ignore"):
                 top = max((solver.largest_alpha() for solver in self.solvers), default=0.0)
             return np.geomspace(top, top * eps, count) if top else np.full(count, _NO_ALPHA)
-        squares, l2 = self.columns.squares, self.net.l2[1:]
+        squares, l2 = self.columns.squares * self.row_curvature, self.net.l2[1:]
         counts = (l2 > 0) & ~self.columns.is_constant()
         curvatures = squares[counts] / l2[counts] if counts.any() else np.ones(1)
         return np.geomspace(_RIDGE_START * curvatures.sum(), _RIDGE_END * curvatures.min(), count)

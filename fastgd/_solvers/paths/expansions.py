@@ -47,7 +47,7 @@ def _derivatives(part: LossRows, theta: Floats, centring: Centring) -> _Derivati
 
 
 def _gaps(part: LossRows, theta: Floats, steps: Floats) -> Added:
-    return Added(part.rows.step_gaps(part.loss.kernel, np.hstack([theta, *steps]), theta.shape[1]))
+    return Added(part.loss.step_gaps(part.rows, np.hstack([theta, *steps])))
 
 
 class _Expansion:
@@ -136,7 +136,8 @@ class Expansions(PathSolver):
             path.n_iter[path.n_done] += 1
             if n_right:
                 # A Hessian serves penalties on both sides of its own, so take the next further on.
-                theta, n_idle = thetas[min(n_right + n_right // 3, len(alphas) - 1)], 0
+                ahead = min(n_right + n_right // 3, len(alphas) - 1)
+                theta, n_idle = thetas[ahead if costs[ahead] <= costs[0] else n_right - 1], 0
             else:
                 theta = self._lower(at, alphas[0], steps[0], losses[0])
                 before = at.loss + alphas[0] * self.net.cost(at.theta)

@@ -32,6 +32,11 @@ _FEW_ALPHAS = 15  # of a ridge path, which then lie too far apart to share a Hes
 _CREDIT = 2  # passes that a fit may count on, for each iteration at the alpha before
 
 
+def _working_set(problem: Problem, net: Net, room: float = np.inf) -> WorkingSet:
+    loss, free = problem.family.loss, problem.free[:, 0]
+    return WorkingSet(problem.rows, loss, net, free, room, problem.null_theta[0])
+
+
 class _InRowSpan(PathSolver):
     """A ridge path on few rows, whose coefficients lie in the span of those."""
 
@@ -42,8 +47,7 @@ class _InRowSpan(PathSolver):
         reduction = Reduction(self.problem, Penalty(self.net.l2[:, None]))
         small, l2 = reduction.problem, reduction.penalty.l2[:, 0]
         inner = Path(path.pending, small.null_theta.shape, tol=path.tol, max_iter=path.max_iter)
-        solver = WorkingSet(small.rows, small.family.loss, Net(0 * l2, l2, False), small.free[:, 0])
-        yield from solver.follow(inner)
+        yield from _working_set(small, Net(0 * l2, l2, False)).follow(inner)
         count, thetas = inner.n_done, reduction.expand(np.hstack(list(inner.thetas)))
         path.thetas[:count] = np.hsplit(thetas, count)
         path.costs[:count], path.gaps[:count] = inner.costs, inner.gaps
@@ -64,7 +68,7 @@ def _proximal(problem: Problem, net: Net) -> PathSolver | None:
         return Expansions(problem, net)
     if hessian_work <= _CHEAP_PASSES * survey.work.of_pass(k) and survey.n_stored > _FEW_VALUES:
         return Expansions(problem, net)
-    return WorkingSet(rows, loss, net, problem.free[:, 0], room_beside(rows.X, unknowns))
+    return _working_set(problem, net, room_beside(rows.X, unknowns))
 
 
 class GlmPath(PathSolver):
@@ -142,7 +146,7 @@ def solve_net(
 def separation_by_free_columns(problem: Problem, net: Net, theta: Floats) -> Verdict:
     """A penalised fit has no optimum if that of its free columns alone has none."""
     free = problem.free & (net.l1 + net.l2 == 0)[:, None]
-    if not free[1:].any():
+    if not (free[1:].any() and problem.family.distribution.edges):
         return Verdict()
     own = problem.from_given(theta) * free
     own[0] = -np.einsum("j,jk", problem.centring.centre[:, 0], own[1:])

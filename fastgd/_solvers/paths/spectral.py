@@ -139,7 +139,7 @@ def _left_out(
     """Leaving a row out divides its error by 1 less its leverage."""
     rows, parts = rows.shifted(shift), []
     for span in spans_of(len(rows.y), max(theta.shape[1], along[0].size), 4 * len(theta)):
-        X, y, weights = rows.take(span)
+        X, y, weights, *_ = rows.take(span)
         coordinates = X.predict(theta, kernels.IDENTITY)
         errors = times(coordinates, along.reshape(len(along), -1)).reshape(-1, *along.shape[1:])
         errors -= (y - y_centre)[:, None]

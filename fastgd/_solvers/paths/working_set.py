@@ -7,7 +7,6 @@ import numpy as np
 
 from fastgd._data.design import Design
 from fastgd._data.rows import Rows
-from fastgd._kernels import kernels
 from fastgd._solvers.elastic_net import Net
 from fastgd._solvers.paths.path import Path, PathSolver, urgencies
 from fastgd._statistics.loss import Loss
@@ -43,19 +42,28 @@ def room_beside(X: Design, unknowns: int) -> float:
 
 
 class WorkingSet(PathSolver):
-    """free tells the columns that may have a coefficient, the intercept first."""
+    """free tells the columns that may have a coefficient, the intercept first.
+
+    intercepts are those to start from.
+    """
 
     def __init__(
-        self, rows: Rows, loss: Loss, net: Net, free: Array, most_values: float = np.inf
+        self,
+        rows: Rows,
+        loss: Loss,
+        net: Net,
+        free: Array,
+        most_values: float = np.inf,
+        intercepts: Floats | float = 0.0,
     ) -> None:
         self.X, self.net, self.free, self.k = rows.X.by_column(), net, free, loss.n_outputs
         self.is_penalised = free & (net.l1 > 0)
         self.room, self.n_rows = most_values, len(rows.y)
         self.centres = bool(free[0] and not (net.l1[0] or net.l2[0]))
-        self.kernel = kernels.ProximalNewton(rows.y, rows.weights, loss.kernel, self.k)
+        self.kernel = loss.proximal_newton(rows)
         # Of the packed columns: which they are, what was taken off them, and their coefficients.
         self.packed, self.centre = np.zeros(1, np.intp), np.zeros(1)
-        self.values = np.zeros((1, self.k))
+        self.values = np.full((1, self.k), intercepts)
         self.places = np.full(len(free), -1)
         self.places[0], self.buffer = 0, np.zeros(0)
 
