@@ -32,6 +32,7 @@ example: build
 	$(BIN)/python examples/iris.py
 	$(BIN)/python examples/regression.py
 	$(BIN)/python examples/penalty.py
+	$(BIN)/python examples/rates.py
 
 test: build
 	$(BIN)/pytest

@@ -183,11 +183,11 @@ def blocks_of_the_full_run(tables, machine):
 
 
 def main(page, *paths):
-    """The tables of frames, paths and searches can be timed and rewritten without the others."""
+    """Some tables can be timed and rewritten without the others."""
     page, (tables, machine) = Path(page), read(paths)
     blocks = {
         name: f"{peers_table(tables[name])}\n\n{summary(tables[name])} {processor(machine)}."
-        for name in tables.keys() & {"paths", "single", "searches"}
+        for name in tables.keys() & {"paths", "single", "searches", "amounts", "errors"}
     }
     if "frames" in tables:
         blocks["frames"] = frames_table(tables["frames"], machine)

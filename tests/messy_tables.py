@@ -141,6 +141,34 @@ def least_squares_table(seed):
     return table(seed, shapes, amounts, [1e4, 1, 1, 1e-4, 1e-12, 0, 0, 0, 0])
 
 
+def amounts_table(seed):
+    """With its Tweedie power, which is None for proportions, and its offset."""
+    rng = np.random.default_rng([seed, 3])
+    power, base = pick(rng, 1, 1, 1, 1.2, 1.5, 1.9, 2, 2, None, None), pick(rng, -3, 0, 0, 3, 12)
+    unit, spread = pick(rng, 1, 1, 1, 1e-6, 1e6), pick(rng, 0, 0, 1, 3)
+    offsets = []
+
+    def draw_y(signal, rng):
+        offsets.append(spread * rng.normal(size=len(signal)))
+        scores = (signal @ rng.normal(size=signal.shape[1])).clip(-8, 8) + offsets[0]
+        if power is None:
+            trials = rng.integers(1, pick(rng, 2, 5, 1000), len(signal))
+            y = rng.binomial(trials, 1 / (1 + np.exp(-scores - min(base, 3)))) / trials
+            return np.append([0.0, 1.0], y[2:])
+        mean = np.exp(scores + base)
+        if power == 2:
+            return unit * mean * rng.gamma(pick(rng, 0.3, 5, 1e4), size=len(mean))
+        counts = np.append(1, rng.poisson(mean ** (2 - power))[1:])
+        return unit * (counts * 1.0 if power == 1 else rng.gamma(2 * counts) * mean ** (power - 1))
+
+    shapes = [(40, 3, 0.15), (300, 6, 0.35), (2000, 12, 0.25), (600, 40, 0.1), (30, 100, 0.1)]
+    found = table(seed, [*shapes, (30_000, 5, 0.05)], draw_y, [1, 1, 1e-2, 1e-4, 1e-8, 0, 0, 0])
+    if len(found.y) == 600 and rng.random() < 0.5:
+        found = with_levels(found, seed)._replace(y=found.y)
+    story = f"{found.story}, power {power}, base {base}, unit {unit:g}, offsets of {spread}"
+    return found._replace(story=story), power, offsets[0] if spread else None
+
+
 def with_levels(table, seed):
     """The table as a frame with categorical columns, whose indicators are appended to X."""
     rng, (m, n) = np.random.default_rng([seed, 1]), table.X.shape

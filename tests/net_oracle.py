@@ -46,6 +46,9 @@ class Objective:
         losses, p = log_losses(scores, self.y)
         return self.weights @ losses + penalty, p
 
+    def curvatures(self, errors):
+        return 1.0
+
     def violations(self, theta, p):
         """The subgradient of least size, which is 0 at the optimum."""
         if not self.is_regression:
@@ -61,7 +64,7 @@ class Objective:
         X, k = self.design[:, columns].astype(float), moving.shape[1]
         roots = [np.diag(np.sqrt(self.l2 + self.damping)[columns, 0].astype(float))]
         if self.is_regression:
-            roots.append(X * np.sqrt(self.weights)[:, None])
+            roots.append(X * np.sqrt(self.weights * self.curvatures(p))[:, None])
         for a, b in itertools.combinations(range(0 if self.is_regression else p.shape[1]), 2):
             signs = 1.0 if k == 1 else (outputs == a) * 1.0 - (outputs == b)
             curvatures = (self.weights * p[:, a] * p[:, b]).astype(float)
@@ -102,3 +105,40 @@ class Objective:
         theta = self.theta(coef, intercept)
         assert (theta[self.positive[:, 0]] >= 0).all()
         return float(self.at(theta)[0] - (least := self.minimum(theta))) / (least + slack)
+
+
+class Deviance(Objective):
+    """Half the Tweedie deviance with a log link, or for a power of None the binomial one."""
+
+    def __init__(self, X, y, l1, l2, weights, power, offset=0.0, *, fit_intercept=True):
+        super().__init__(X, y * 1.0, l1, l2, weights, fit_intercept=fit_intercept)
+        self.power, self.offset = power, np.broadcast_to(offset, len(y))[weights > 0]
+        self.y, mean = self.y.astype(LONG), np.average(y, weights=weights)
+        self.size = weights.sum() * (1.0 if power is None else mean ** (2 - power))
+        sizes = usual_sizes(X[weights > 0]) * self.size**0.5
+        self.damping = np.append(1e-30, (100 * RESOLUTION * sizes) ** 2 + 1e-300)[:, None]
+
+    def at(self, theta, damped=False):
+        """The objective; and two columns, the curvatures and the residuals."""
+        scores, l2 = self.design @ theta[:, 0] + self.offset, self.l2 + damped * self.damping
+        penalty = (self.l1 * np.abs(theta) + l2 * theta**2 / 2).sum()
+        y, p, log_y = self.y, self.power, np.log(np.where(self.y > 0, self.y, 1))
+        mean = np.exp(scores.clip(-2000, 2000))
+        if p is None:
+            losses = y * (np.logaddexp(0, -scores) + log_y)
+            losses += (1 - y) * (np.logaddexp(0, scores) + np.log1p(-np.where(y < 1, y, 0)))
+            slopes, curvatures = (mean * (1 - y) - y) / (1 + mean), mean / (1 + mean) ** 2
+        else:
+            if p == 1:
+                losses = y * (log_y - scores) - y + mean
+            elif p == 2:
+                losses = scores - log_y + y / mean - 1
+            else:
+                losses = y ** (2 - p) / (1 - p) / (2 - p) - y * mean ** (1 - p) / (1 - p)
+                losses += mean ** (2 - p) / (2 - p)
+            slopes = (mean - y) * mean ** (1 - p)
+            curvatures = mean ** (1 - p) * ((2 - p) * mean + (p - 1) * y)
+        return self.weights @ losses + penalty, np.column_stack([curvatures, slopes])
+
+    def curvatures(self, derivatives):
+        return derivatives[:, 0].clip(0, 1e200).astype(float)

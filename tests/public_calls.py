@@ -19,6 +19,8 @@ MODELS = {
     "LinearRegression": fastgd.LinearRegression,
     "Lasso": lambda: fastgd.Lasso(0.01),
     "L1 logistic": lambda: fastgd.LogisticRegression(l1_ratio=1, tol=1e-7),
+    "PoissonRegressor": lambda: fastgd.PoissonRegressor(alpha=0),
+    "BinomialRegressor": lambda: fastgd.BinomialRegressor(alpha=0),
 }
 
 

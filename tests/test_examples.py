@@ -30,3 +30,9 @@ def test_penalty(tmp_path):
     assert "keeps 10 of 30 columns" in text
     assert "Test accuracy: 0.95" in text
     assert (tmp_path / "penalty.png").exists()
+
+
+def test_rates(tmp_path):
+    (line,) = (row for row in run("rates.py", tmp_path).splitlines() if "smoker[yes]" in row)
+    assert line.split()[-3:] == ["1.680", "1.312", "2.152"]  # as statsmodels has them
+    assert (tmp_path / "rates.png").exists()

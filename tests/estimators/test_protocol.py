@@ -18,8 +18,30 @@ import fastgd
 
 NAMES = ["LogisticRegression", "Ridge", "LinearRegression"]
 ALL_NAMES = [*NAMES, "Lasso", "ElasticNet", "LassoCV", "ElasticNetCV", "RidgeCV"]
-ALL_NAMES += ["LogisticRegressionCV"]
+ALL_NAMES += ["LogisticRegressionCV", "PoissonRegressor", "GammaRegressor", "TweedieRegressor"]
+ALL_NAMES += ["TweedieRegressorCV"]
+
+
+class SquashedBinomial(fastgd.BinomialRegressor):
+    """The checks have no tag for a y within [0, 1], so this brings theirs into that range."""
+
+    def fit(self, X, y, sample_weight=None):
+        return super().fit(X, self.squashed(y), sample_weight)
+
+    def score(self, X, y, sample_weight=None):
+        return super().score(X, self.squashed(y), sample_weight)
+
+    @staticmethod
+    def squashed(y):
+        if y is None:
+            return y
+        return np.asarray(y) / (1 + np.abs(np.nan_to_num(np.asarray(y), posinf=0)))
+
+
 VARIANTS = [
+    SquashedBinomial(),
+    fastgd.TweedieRegressor(power=1.5, l1_ratio=0.5),
+    fastgd.TweedieRegressorCV(power=1, alphas=10),
     fastgd.LogisticRegression(multi_class="ovr"),
     fastgd.LogisticRegression(l1_ratio=0.9, standardize=True),
     fastgd.Lasso(positive=True, standardize=True),
