@@ -102,7 +102,13 @@ class Amounts(Problem):
             build = functools.partial(sm.GLM, family=families.get(self.family, family))
         else:
             build = models[self.family]
-        return lambda: build(y, design).fit(cov_type="HC0", disp=False).bse
+
+        def fit():
+            fitted = build(y, design).fit(cov_type="HC0", disp=False)
+            # It computes these on demand. A summary has them, and the null deviance too.
+            return (fitted.bse, fitted.pvalues, fitted.conf_int(), fitted.aic)[0]
+
+        return fit
 
 
 def penalised(library, family, **options):

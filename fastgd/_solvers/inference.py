@@ -9,12 +9,13 @@ from scipy import linalg
 
 from fastgd._solvers.blas import one_thread_if_small
 from fastgd._solvers.cholesky import root_of
+from fastgd._solvers.glm import small
 from fastgd._solvers.glm.hessian import NOISE, Hessian
 from fastgd._solvers.glm.objective import LARGEST_MOVE, Objective
 from fastgd._solvers.glm.penalty import Penalty
 from fastgd._solvers.glm.problem import Problem
 from fastgd._solvers.glm.solve import solve
-from fastgd._solvers.glm.verdict import FADED, Status
+from fastgd._solvers.glm.verdict import FADED, Goal, Status
 from fastgd._statistics import sandwich
 from fastgd._statistics.clusters import Clusters
 from fastgd._statistics.distributions import Normal
@@ -27,6 +28,7 @@ _MOST_UNKNOWNS = 7000  # a dozen square matrices then take 5 GB
 _MOST_INFLATION = 1e6  # of a variance by collinearity, at which a Gram matrix keeps nine digits
 _CLEAR_OF_NOISE = 1e-4  # the rounding of the columns, against the least of their own variation
 _MOST_ROUNDS = 3  # of whitening; each resolves seven more digits of X
+_TOL, _MOST_ITERATIONS = 1e-4, 200  # of the solve that tells whether an optimum exists
 _FURTHEST = 1e-3  # standard errors from the optimum
 _SOLVED = 1e-9  # of the spread of y: what an iterative least-squares solve may leave
 _LEAST_REST = 1e-8  # 1 less a leverage; under it, a residual is rounding
@@ -133,8 +135,11 @@ class Inference:
         # A row moves by at most the distance over the root of its curvature.
         is_steady = distance**2 < LARGEST_MOVE**2 * sums.least_curvature
         has_faded = sums.least_curvature < 1e3 * FADED * sums.curvature / sums.n_rows
-        if self.distribution.edges and (has_faded or not is_steady):
-            verdict = solve(self.problem, self.penalty, self.theta, tol=1e-4, max_iter=200).verdict
+        is_in_doubt = self.distribution.edges and (has_faded or not is_steady)
+        if is_in_doubt and not small.newton_steps(self.problem, self.penalty, Goal.of(_TOL)):
+            verdict = solve(
+                self.problem, self.penalty, self.theta, tol=_TOL, max_iter=_MOST_ITERATIONS
+            ).verdict
             if verdict.status is Status.SEPARATED:
                 raise NoOptimumError(verdict.separating)
             if verdict.status is not Status.CONVERGED:

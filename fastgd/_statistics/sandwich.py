@@ -5,6 +5,7 @@ A basis has directions among them as its columns. One that whitens makes the inf
 """
 
 import functools
+import itertools
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -83,9 +84,9 @@ def sums(
         slopes, leverage = found.slopes, 0.0
         if correction:
             slopes, leverage = _corrected(rows.X, found, fitted, *correction)
-        a, b = np.triu_indices(k, 1)
         # The slopes of a softmax add up to 0, so their outer product too is a sum over pairs.
-        middle = slopes**2 if k == 1 else -slopes[a] * slopes[b]
+        pairs = itertools.combinations(slopes, 2)
+        middle = slopes**2 if k == 1 else np.array([-a * b for a, b in pairs])
         weights = {"expected": found.expected, "observed": found.observed, "middle": middle}
         matrices = {
             name: _gram(rows.X, own, fitted, basis)

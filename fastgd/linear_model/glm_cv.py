@@ -43,7 +43,7 @@ class TweedieRegressorCV(NetSearch, AmountRegressor):
     >>> from sklearn.datasets import load_diabetes
     >>> X, y = load_diabetes(return_X_y=True)
     >>> round(TweedieRegressorCV(power=1, l1_ratio=1).fit(X, y).score(X, y), 2)
-    0.5
+    0.51
     """
 
     _plain, _path_name, _loss_name = TweedieRegressor, "deviance_path_", "mean deviance"

@@ -94,6 +94,16 @@ cdef class ProximalNewton(Optimality):
         self.run(self, 2.0 * self.n_alphas if self.sweep_work > 4 * BLOCK_WORK else 0.0)
         return values.reshape(-1, n_columns, k), duals.reshape(-1, k, self.n_rows), facts
 
+    def pivots(self):
+        """For each unknown, the square of its pivot in the latest factor; 0 if it is not in it."""
+        cdef cnp.ndarray result = np.zeros(self.unknowns.size())
+        cdef Py_ssize_t i
+        cdef double root
+        for i in range(self.upper.count):
+            root = self.upper.data[i * self.upper.stride + i]
+            (<double*>result.data)[self.members[i]] = root * root
+        return result
+
     cdef int load(self, Table start, Table net, candidates) except -1:
         cdef Py_ssize_t i, j, output, k = self.n_outputs
         cdef Unknown* unknown

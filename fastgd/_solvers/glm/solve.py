@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastgd._solvers.glm import lbfgs, newton
+from fastgd._solvers.glm import lbfgs, newton, small
 from fastgd._solvers.glm.convergence import Progress
 from fastgd._solvers.glm.objective import Objective, Point
 from fastgd._solvers.glm.penalty import Penalty
@@ -38,23 +38,34 @@ def solve(
 
     credit is a count of passes that it is known to need, and may spend on curvature at once.
     """
-    objective = Objective(problem, penalty)
-    objective.budget.credit = credit
-    iterates = enumerate(_iterates(objective, start, tol, max_iter))
+    iterates = enumerate(_iterates(problem, penalty, start, tol, max_iter, credit))
     while True:
         with np.errstate(all="ignore"):  # trial steps may overflow, and faded rows underflow
-            n_iter, (point, verdict) = next(iterates)
+            n_iter, (theta, cost, verdict) = next(iterates)
         if not verdict and n_iter >= max_iter:
             is_proved = verdict.gap < math.inf
             verdict = verdict._replace(
                 status=Status.CONVERGED if is_proved else Status.OUT_OF_ITERATIONS
             )
-        solution = Fit(problem.shift.uncentred(point.theta), point.cost, n_iter, verdict)
+        solution = Fit(problem.shift.uncentred(theta), cost, n_iter, verdict)
         if monitor(solution) or verdict:
             return solution
 
 
 def _iterates(
+    problem: Problem, penalty: Penalty, start: Floats | None, tol: float, max_iter: int, credit: int
+) -> Iterator[tuple[Floats, float, Verdict]]:
+    goal = Goal.of(tol)
+    if start is None and (steps := small.newton_steps(problem, penalty, goal)):
+        verdicts = [Verdict()] * (len(steps[0]) - 1) + [Verdict(Status.CONVERGED, goal.estimate)]
+        yield from zip(*steps, verdicts, strict=True)
+    objective = Objective(problem, penalty)
+    objective.budget.credit = credit
+    for point, verdict in _points(objective, start, tol, max_iter):
+        yield point.theta, point.cost, verdict
+
+
+def _points(
     objective: Objective, start: Floats | None, tol: float, max_iter: int
 ) -> Iterator[tuple[Point, Verdict]]:
     problem, budget = objective.problem, objective.budget
