@@ -40,3 +40,10 @@ def kernels(request, monkeypatch):
 def _default_threads():
     yield
     fastgd.set_num_threads(None)
+
+
+@pytest.fixture(params=["small", "general"])
+def _either_solver(request, monkeypatch):
+    """Small tables would otherwise seldom reach the solver that large ones get."""
+    if request.param == "general":
+        monkeypatch.setattr("fastgd._solvers.glm.small._MOST_WORK", 0)

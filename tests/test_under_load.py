@@ -35,6 +35,9 @@ def threaded_fits(_=None):
         fastgd.fit_path(fastgd.LogisticRegression(l1_ratio=1), X, y, [30, 20]).coefs,
         fastgd.fit_path(fastgd.Lasso(), X.reshape(300, -1), y[:300], [0.05, 0.04]).coefs,
         fastgd.LassoCV(alphas=3, eps=0.8).fit(X[:2000].reshape(200, -1), y[:200]).mse_path_,
+        fastgd.ElasticNetCV(l1_ratio=0, alphas=30)
+        .fit(X[:3000].reshape(180, -1), y[:180])
+        .mse_path_,
     ]
     return np.concatenate([np.ravel(result) for result in results])
 

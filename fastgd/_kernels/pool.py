@@ -3,7 +3,6 @@
 import collections
 import concurrent.futures
 import contextlib
-import functools
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
@@ -19,7 +18,7 @@ def side_by_side(
     function: Callable[[_Item], _Result], items: Iterable[_Item], n_threads: int
 ) -> Iterator[Iterator[_Result]]:
     """The results in order. Leaving the block stops the kernels of those that are unfinished."""
-    if n_threads < 2:
+    if n_threads < 2 or not threading.main_thread().is_alive():  # no thread starts during exit
         yield map(function, items)
         return
     stop = threading.Event()
@@ -30,16 +29,13 @@ def side_by_side(
             return function(item)
 
     def results() -> Iterator[_Result]:
-        pending: collections.deque[Callable[[], _Result]] = collections.deque()
+        pending: collections.deque[concurrent.futures.Future[_Result]] = collections.deque()
         for item in items:
-            try:
-                pending.append(pool.submit(run, item).result)
-            except RuntimeError:  # Python starts no threads while it exits
-                pending.append(functools.partial(function, item))
+            pending.append(pool.submit(run, item))
             if len(pending) > n_threads:  # so that few results wait in memory
-                yield pending.popleft()()
+                yield pending.popleft().result()
         while pending:
-            yield pending.popleft()()
+            yield pending.popleft().result()
 
     with concurrent.futures.ThreadPoolExecutor(n_threads) as pool:
         try:

@@ -20,10 +20,14 @@ def _libraries() -> Any:
     return threadpoolctl.ThreadpoolController().select(user_api="blas").lib_controllers
 
 
-@contextlib.contextmanager
-def one_thread_if_small(size: int) -> Iterator[None]:
+def one_thread_if_small(size: int) -> contextlib.AbstractContextManager[None]:
     """For LAPACK calls on a matrix of this size."""
-    counts = [(blas, blas.num_threads) for blas in _libraries() if size in _SMALL]
+    return one_thread() if size in _SMALL else contextlib.nullcontext()
+
+
+@contextlib.contextmanager
+def one_thread() -> Iterator[None]:
+    counts = [(blas, blas.num_threads) for blas in _libraries()]
     # threadpoolctl's own context would restore a 1 that another of our threads had just set.
     counts = [(blas, count) for blas, count in counts if count > 1]
     try:

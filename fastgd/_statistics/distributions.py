@@ -9,7 +9,10 @@ from scipy import special
 
 from fastgd._kernels import kernels
 from fastgd._statistics.loss import Loss
+from fastgd._statistics.sampling import spans_of
 from fastgd._types import TINY, Array, Floats
+
+_TERMS = 48  # of a Tweedie series: nine standard deviations of its bell, to either side
 
 
 class Derivatives(NamedTuple):
@@ -29,6 +32,7 @@ class Distribution(ABC):
     # Whether the third derivative is bounded by the second, as the stopping test's proof needs.
     is_convex = True
     edges: tuple[float, ...] = ()  # values of y that only an infinite score predicts
+    has_log_link = False  # or a logit
     at_edge, stall_advice = "their classes are predicted with certainty", ""  # for messages
 
     @abstractmethod
@@ -42,6 +46,7 @@ class Distribution(ABC):
 
 class Softmax(Distribution):
     name, ratio_name, edges = "Multinomial logistic", "odds ratio", (0.0, 1.0)
+    has_log_link = True
 
     def __init__(self, n_classes: int) -> None:
         self.loss = Loss(kernels.SOFTMAX_LOSS, n_classes)
@@ -89,6 +94,7 @@ class Proportion(Scalar):
 
     name, loss, ratio_name = "Binomial", Loss(kernels.BINOMIAL_LOSS, 1), "odds ratio"
     limits = edges = 0.0, 1.0
+    has_log_link = True
     at_edge = "their outcomes are predicted with certainty"
     range_advice = (
         "It must lie in [0, 1]: pass successes / trials, and the trials as sample_weight."
@@ -125,7 +131,7 @@ class Bernoulli(Proportion):
 class Tweedie(Scalar):
     """The variance is the dispersion times the mean to this power."""
 
-    has_dispersion, at_edge = True, "their y is 0 throughout"
+    has_dispersion, at_edge = True, "their means are predicted as 0"
 
     def __init__(self, power: float, *, has_log_link: bool = True) -> None:
         self.power, self.has_log_link = power, has_log_link
@@ -172,7 +178,7 @@ class Tweedie(Scalar):
         elif power == 2:
             terms = precisions * (np.log(precisions) - 1) - special.gammaln(precisions) - np.log(y)
         elif 1 < power < 2:
-            terms = _compound_poisson(y[y > 0], np.broadcast_to(precisions, y.shape)[y > 0], power)
+            return _compound_poisson(y[y > 0], np.broadcast_to(precisions, y.shape)[y > 0], power)
         else:
             return math.nan
         return float(terms.sum())
@@ -191,11 +197,26 @@ class Poisson(Tweedie):
         return float((terms if weights is None else terms * weights[y > 0]).sum())
 
 
-def _compound_poisson(y: Floats, precisions: Floats, power: float) -> Floats:
-    """The log density at a mean of y, which is a sum of a Poisson count of gamma amounts."""
-    shape = (2 - power) / (power - 1)
-    count = precisions * y ** (2 - power) / (2 - power)  # the expected one
-    log_argument = (1 + shape) * np.log(count) + shape * math.log(shape)
-    series = special.log_wright_bessel(shape, 0.0, np.exp(log_argument))
-    densities: Floats = series - (1 + shape) * count - np.log(y)
-    return densities
+def _compound_poisson(y: Floats, precisions: Floats, power: float) -> float:
+    """The log density of y > 0 at a mean of y, which is a sum of a Poisson count of gamma amounts.
+
+    It is Dunn and Smyth's series over that count, whose terms are a bell. Where the bell is wide,
+    every few terms give the same sum.
+    """
+    shape, total = (2 - power) / (power - 1), -float(np.log(y).sum())
+    expected = precisions * y ** (2 - power) / (2 - power)
+    for span in spans_of(len(y), _TERMS):
+        mean = expected[span]
+        strides = np.floor(0.8 * np.sqrt(mean * (power - 1))).clip(1)
+        counts = (mean.round() - _TERMS // 2 * strides).clip(1) + np.arange(_TERMS)[
+            :, None
+        ] * strides
+        is_tabled = counts.max() < counts.size  # gammaln would take nine tenths of the time
+        own = np.arange(counts.max() + 1) if is_tabled else counts
+        norms = special.gammaln(own + 1) + special.gammaln(own * shape)
+        terms = counts * ((1 + shape) * np.log(mean) + shape * math.log(shape))
+        terms -= norms[counts.astype(np.intp)] if is_tabled else norms
+        top = terms.max(axis=0)
+        series = np.exp((terms - top).clip(-50)).sum(axis=0) * strides
+        total += (top + np.log(series) - (1 + shape) * mean).sum()
+    return total

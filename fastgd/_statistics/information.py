@@ -19,6 +19,8 @@ from fastgd._statistics.loss import LossRows
 from fastgd._statistics.sampling import slabs_of
 from fastgd._types import Array, Floats
 
+_CODED = 1e11  # the range of a column whose rounding can hide a millionth of the cost
+
 Contrast = tuple[tuple[int, float], ...]  # the blocks whose scores it adds up, and their signs
 
 
@@ -136,9 +138,22 @@ def _counts(part: LossRows, slab: Index, curvatures: Floats, counted: Counted) -
 
 def widest_range(part: LossRows, columns: Array, sizes: Floats) -> Largest:
     """The largest ratio, among these columns, of its size to its smaller non-zero values."""
-    n_rows = len(part.rows.y)
-    values = np.abs(
-        part.rows.X.block(slice(None, None, max(n_rows // 256, 1)), columns).astype(np.float64)
-    )
-    lows = [np.quantile(x[x > 0], 0.1) if x.any() else np.inf for x in values.T]
-    return Largest(np.fmax.reduce(sizes / lows, initial=0.0))
+    return Largest(np.fmax.reduce(_ranges(_sample(part.rows, columns), sizes), initial=0.0))
+
+
+def share_a_code(rows: Rows, columns: Array, sizes: Floats) -> Largest:
+    """Whether huge values that these columns share drown the others by eleven digits."""
+    values = _sample(rows, columns)
+    values = values[:, _ranges(values, sizes) > _CODED]
+    upper = np.asarray(np.linalg.qr(values / np.linalg.norm(values, axis=0), "r"))
+    return Largest(float((np.abs(upper.diagonal()) < 10 / _CODED).any()))
+
+
+def _sample(rows: Rows, columns: Array) -> Floats:
+    return rows.X.block(slice(None, None, max(len(rows.y) // 256, 1)), columns).astype(np.float64)
+
+
+def _ranges(values: Floats, sizes: Floats) -> Floats:
+    lows = [np.quantile(x[x > 0], 0.1) if x.any() else np.inf for x in np.abs(values.T)]
+    ranges: Floats = sizes / np.array(lows)
+    return ranges

@@ -96,7 +96,9 @@ class LossRows:
 
     def curvatures(self, theta: Floats, rows: Index) -> Floats:
         """Those rows' k x m second derivatives by their scores, without their weights."""
-        some = self.rows._replace(weights=None).take(rows)
+        some = self.rows.take(rows)
+        if some.weights is not None:  # a row without any may lie where its curvature overflows
+            some = some._replace(weights=np.sign(some.weights))
         return self.loss.fused_pass(some).row_curvatures(theta)
 
     def _lines(self, theta: Floats, sample: Sample) -> Iterator[Floats]:

@@ -71,7 +71,7 @@ class Sums(NamedTuple):
 def sums(
     part: LossRows,
     fitted: Fitted,
-    names: list[str],
+    kinds: list[str],
     basis: Floats | None = None,
     correction: tuple[Floats, float] | None = None,
 ) -> Sums:
@@ -90,7 +90,7 @@ def sums(
         weights = {"expected": found.expected, "observed": found.observed, "middle": middle}
         matrices = {
             name: _gram(rows.X, own, fitted, basis)
-            for name in names
+            for name in kinds
             if (own := weights[name]) is not None
         }
         counts = True if rows.weights is None else rows.weights > 0

@@ -104,7 +104,7 @@ def _targets_of(distribution: Scalar) -> TargetCheck:
     )
 
 
-class Measurement(Supervised):
+class AmountRows(Supervised):
     """Its y holds numbers of a Scalar distribution."""
 
     loss_scorer = ""

@@ -8,7 +8,7 @@ import numpy as np
 from fastgd._data.rows import Data, Rows
 from fastgd._input.labels import code_dtype, find_classes, refuse_measurements
 from fastgd._input.parameters import as_amount
-from fastgd._solvers.glm.families import Binomial, Multinomial
+from fastgd._solvers.glm.families import Binary, Multinomial
 from fastgd._solvers.glm.problem import Intercept, Problem
 from fastgd._statistics.survey import Survey, survey
 from fastgd._types import Array, Floats
@@ -62,7 +62,7 @@ class Task(NamedTuple):
         self, data: Data, found: Census, intercept: Intercept, precision: Floats
     ) -> Problem:
         totals = np.bincount(self.outcomes, found.totals * self.weights).astype(np.float64)
-        family = Multinomial(totals) if len(self.outputs) > 1 else Binomial(totals)
+        family = Multinomial(totals) if len(self.outputs) > 1 else Binary(totals)
         least_weight = found.survey.least_weight * self.weights[self.weights > 0].min()
         survey = found.survey._replace(least_weight=least_weight)
         rows = data.map(self._rows)

@@ -9,11 +9,11 @@ from scipy import linalg
 from fastgd._input.encoding import Encoding
 from fastgd._input.ingest import Given
 from fastgd._input.labels import find_classes
-from fastgd._solvers.inference import Figures, Inference, NoOptimumError
+from fastgd._solvers.inference import Estimates, Figures, NoOptimumError, estimate
 from fastgd._statistics.clusters import Clusters, clusters
 from fastgd._statistics.loss import LossRows
 from fastgd._statistics.sandwich import Fitted
-from fastgd._types import Floats
+from fastgd._types import Array, Floats
 from fastgd.linear_model._reporting import no_optimum
 from fastgd.linear_model.summary import Summary
 
@@ -29,57 +29,59 @@ def summarise(model: Any, theta: Floats, given: Given, cov: str, level: float) -
             "errors and p-values would mislead. Fit without a penalty: LinearRegression, "
             "LogisticRegression(C=np.inf), or alpha=0."
         )
-    encoding = rows.training.encoding
     _check_same_columns(model, rows)
-    names = np.append("intercept", model.coef_names_)
-    is_shown = np.append(bool(model.fit_intercept), np.ones(encoding.n_coefs, bool))
-    is_shown[[1 + levels.start for levels in encoding.referenced_levels()]] = False
-    # The unknown of each line. A column that the design leaves out takes the intercept's, as NaN.
-    unknowns = np.zeros(len(names), np.intp)
-    unknowns[1 + encoding.positions] = 1 + np.arange(len(encoding.positions))
-    is_empty = (np.append(0, unknowns[1:] == 0) > 0)[is_shown]
-    names, unknowns, theta = names[is_shown], unknowns[is_shown], encoding.to_design(theta)
-
-    lines, coefs, covariances, aliased, figures = [], [], [], [], []
-    equations = list(rows.equations())
+    encoding, equations = rows.training.encoding, list(rows.equations())
+    if not equations:
+        raise ValueError("Only one class has weight, so no optimum exists. Fit more rows.")
     if not hasattr(model, "classes_") and len(equations) != theta.shape[1]:
         raise ValueError(f"y has {len(equations)} targets; the model has {theta.shape[1]}.")
-    for problem, outputs, labels in equations:
-        distribution = problem.family.distribution
-        try:
-            with np.errstate(all="ignore"):  # the results are checked
-                inference = Inference(problem, theta[:, outputs], cov)
-                covariance, is_aliased = inference.covariance(_clusters)
-                figures.append(inference.figures())
-        except NoOptimumError as error:
-            raise ValueError(
-                f"{no_optimum(error.args[0], encoding, distribution)} So there are no standard "
-                "errors. Drop or merge those columns, and fit again."
-            ) from None
-        picks = np.ravel(np.arange(0, len(covariance), len(theta))[:, None] + unknowns)
-        empty = np.resize(is_empty, len(picks))
-        covariance = covariance[np.ix_(picks, picks)]
-        covariance[empty] = covariance[:, empty] = np.nan
-        lines += [f"{label}: {name}" for label in labels or () for name in names] or list(names)
-        coefs.append(np.where(empty, 0.0, inference.coef[picks]))
-        covariances.append(covariance)
-        aliased.append(is_aliased[picks] | empty)
-    if not figures:
-        raise ValueError("Only one class has weight, so no optimum exists. Fit more rows.")
-    title = distribution.name
-    if len(outputs) > 1:
-        title += f" regression against class {model.classes_[outputs[0]]}"
-    else:
-        title += " regression" + ", each class against the rest" * getattr(
-            model, "_one_vs_rest", False
-        )
-    arrays = (
-        np.array(lines, object),
-        np.concatenate(coefs),
-        _joined(covariances),
-        np.concatenate(aliased),
+    first, theta = equations[0], encoding.to_design(theta)
+    distribution = first.problem.family.distribution
+    try:
+        with np.errstate(all="ignore"):  # the results are checked
+            each = [
+                estimate(own.problem, theta[:, own.outputs], cov, _clusters) for own in equations
+            ]
+    except NoOptimumError as error:
+        raise ValueError(
+            f"{no_optimum(error.args[0], encoding, distribution)} So there are no standard "
+            "errors. Drop or merge those columns, and fit again."
+        ) from None
+
+    names, unknowns = _lines(model, encoding)
+    labels = [label for own in equations for label in own.labels or ()]
+    names = np.array([f"{label}: {name}" for label in labels for name in names] or names, object)
+    blocks = np.arange(len(names) // len(unknowns))[:, None] * len(theta)
+    lines = _picked(_stacked(each), np.where(unknowns < 0, -1, blocks + unknowns).ravel())
+    title = f"{distribution.name} regression"
+    if len(first.outputs) > 1:
+        title += f" against class {model.classes_[first.outputs[0]]}"
+    elif getattr(model, "_one_vs_rest", False):
+        title += ", each class against the rest"
+    is_intercept = np.resize(unknowns == 0, len(names))
+    return Summary.of(title, distribution, cov, level, names, is_intercept, lines)
+
+
+def _lines(model: Any, encoding: Encoding) -> tuple[Array, Array]:
+    """Each line's name, and its row of theta; or -1 for an empty column, which the design lacks."""
+    unknowns = np.full(encoding.n_coefs + 1, -1)
+    unknowns[0], unknowns[1 + encoding.positions] = 0, 1 + np.arange(len(encoding.positions))
+    hidden = [0] * (not model.fit_intercept) + [
+        1 + own.start for own in encoding.referenced_levels()
+    ]
+    names = np.append("intercept", model.coef_names_)
+    return np.delete(names, hidden), np.delete(unknowns, hidden)
+
+
+def _picked(found: Estimates, picks: Array) -> Estimates:
+    is_empty, covariance = picks < 0, found.covariance[picks][:, picks]
+    covariance[is_empty] = covariance[:, is_empty] = np.nan
+    return found._replace(
+        coef=np.where(is_empty, 0.0, found.coef[picks]),
+        covariance=covariance,
+        is_aliased=found.is_aliased[picks] | is_empty,
+        is_lone=found.is_lone[picks] & ~is_empty,
     )
-    return Summary.of(title, distribution, cov, level, *arrays, _stacked(figures))
 
 
 def _check_options(model: Any, given: Given, cov: str, level: float) -> None:
@@ -115,17 +117,16 @@ def _clusters(part: LossRows, fitted: Fitted) -> Clusters:
     return clusters(part, fitted, *find_classes(part.rows.groups))
 
 
-def _joined(covariances: list[Floats]) -> Floats:
-    """That between equations which were fitted apart is not estimated."""
-    if len(covariances) == 1:
-        return covariances[0]
+def _stacked(each: list[Estimates]) -> Estimates:
+    """Equations that were fitted apart have the same counts, and an unknown covariance."""
+    if len(each) == 1:
+        return each[0]
+    coefs, covariances, aliased, lone, *_, figures = zip(*each, strict=True)
     is_known = linalg.block_diag(*map(np.ones_like, covariances))
-    return np.where(is_known, linalg.block_diag(*covariances), np.nan)
-
-
-def _stacked(each: list[Figures]) -> dict[str, Any]:
-    """The counts are the same in all equations."""
-    figures: dict[str, Any] = each[0]._asdict()
-    for name in Figures._fields[3:] if len(each) > 1 else ():
-        figures[name] = np.array([getattr(own, name) for own in each])
-    return figures
+    return each[0]._replace(
+        coef=np.concatenate(coefs),
+        covariance=np.where(is_known, linalg.block_diag(*covariances), np.nan),
+        is_aliased=np.concatenate(aliased),
+        is_lone=np.concatenate(lone),
+        figures=Figures._make(np.transpose(figures)),
+    )

@@ -10,6 +10,7 @@ from sklearn import get_config
 from fastgd._errors import warn_unconverged
 from fastgd._input.encoding import Encoding
 from fastgd._input.ingest import Given
+from fastgd._solvers.glm.families import Family
 from fastgd._solvers.glm.solve import Fit
 from fastgd._solvers.glm.verdict import Status
 from fastgd._statistics.distributions import Bernoulli, Distribution, Softmax
@@ -83,17 +84,17 @@ class Monitor:
         return False
 
 
-def warn_of(
-    fit: Fit, name: str, encoding: Encoding, distribution: Distribution, *, is_penalised: bool
-) -> None:
+def warn_of(fit: Fit, name: str, encoding: Encoding, family: Family, *, is_penalised: bool) -> None:
     """Warn unless the fit converged, or a callback stopped it."""
     status, _, separating = fit.verdict
-    prefix = f"{name}: " if name else ""
+    prefix, distribution = f"{name}: " if name else "", family.distribution
     if separating is not None:
         warn_unconverged(
             f"{prefix}{no_optimum(separating, encoding, distribution)} The fit stopped at finite "
             f"coefficients. Penalise those columns, with {_penalty_of(distribution)} and a "
             "positive penalty_factor, or drop or merge them."
+            + " If the offset is an exposure, pass its logarithm."
+            * family.has_offset
         )
     elif status is Status.OUT_OF_ITERATIONS:
         remedy = "strengthen the penalty" if is_penalised else "add a penalty: rows may separate"

@@ -1,7 +1,8 @@
 """The one mechanism of cross-validation: a path for each fold, judged on its held-out rows."""
 
+import contextlib
 import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -17,6 +18,7 @@ from fastgd._input.order import check_index_order
 from fastgd._input.parameters import as_amount, as_amounts, as_count_or_amounts, as_share
 from fastgd._kernels.pool import side_by_side
 from fastgd._kernels.threads import get_num_threads
+from fastgd._solvers import blas
 from fastgd._solvers.paths.bundle import Fits
 from fastgd._statistics.folds import Fold
 from fastgd._types import Array, Floats, UserData
@@ -84,6 +86,10 @@ class CrossValidated(CallbackSupportMixin, LinearModel):  # type: ignore[misc]
         shared = {name: vars(self)[name] for name in vars(self._plain()).keys() & vars(self).keys()}
         return self._plain(**shared | overrides)
 
+    def _unpenalised_rows(self, given: Given) -> Any:
+        is_penalised = np.any(getattr(self, "alpha_", 1.0))
+        return None if is_penalised else self._plain_model(alpha=0.0)._unpenalised_rows(given)
+
     def _folds(self, rows: Supervised, X: UserData, groups: UserData) -> list[Fold]:
         n_rows, cv = rows.data.shape[0], self.cv
         if groups is not None:
@@ -133,7 +139,7 @@ class CrossValidated(CallbackSupportMixin, LinearModel):  # type: ignore[misc]
             each = zip(mixes, alphas, strict=True)
             return [part.bundle(mix, count).follow(own, None, **stopping) for mix, own in each]
 
-        with side_by_side(fitted, parts, _fold_threads(rows)) as results:
+        with _each_fold(fitted, parts, rows) as results:
             for index, fold in enumerate(folds):
                 end_step = progress.begin("fold")
                 for setting, fits in enumerate(next(results)):
@@ -193,10 +199,17 @@ class NetSearch(CrossValidated):
         return self
 
 
-def _fold_threads(rows: Supervised) -> int:
+@contextlib.contextmanager
+def _each_fold(
+    fitted: Callable[[Supervised], list[Fits]], parts: Iterator[Supervised], rows: Supervised
+) -> Iterator[Iterator[list[Fits]]]:
     own = rows.data.in_memory
-    is_shared = own is not None and _FEWEST_SHARED < own.X.n_stored * rows.n_outputs < _MOST_SHARED
-    return get_num_threads() if is_shared else 1
+    if own is None or not _FEWEST_SHARED < own.X.n_stored * rows.n_outputs < _MOST_SHARED:
+        yield map(fitted, parts)
+        return
+    # Folds would change the thread count of BLAS under each other, and with it the last digits.
+    with blas.one_thread(), side_by_side(fitted, parts, get_num_threads()) as results:
+        yield results
 
 
 def _as_fold(train: Array, test: Array, n_rows: int) -> Fold:

@@ -63,8 +63,7 @@ class Supervised(ABC):
     ) -> None:
         if is_penalised and (separated := separation_by_free_columns(problem, net, fit.theta)):
             fit = fit._replace(verdict=separated)
-        arguments = self.training.encoding, problem.family.distribution
-        warn_of(fit, name, *arguments, is_penalised=is_penalised)
+        warn_of(fit, name, self.training.encoding, problem.family, is_penalised=is_penalised)
 
     def as_given(self, y: Array) -> Array:
         """The user's y, from that of the rows."""

@@ -14,7 +14,7 @@ from fastgd._solvers.elastic_net import Mix
 from fastgd._solvers.paths.glm import solve_net
 from fastgd._statistics.distributions import Normal, Poisson, Proportion, Scalar, Tweedie
 from fastgd._types import UserData
-from fastgd.linear_model._amounts import AmountRegressor, Measurement
+from fastgd.linear_model._amounts import AmountRegressor, AmountRows
 from fastgd.linear_model._base import Training
 from fastgd.linear_model._reporting import Monitor, Reporter
 from fastgd.linear_model._task import Penalised, warn_unless_converged
@@ -59,9 +59,9 @@ class _Glm(CallbackSupportMixin, AmountRegressor, Penalised):  # type: ignore[mi
         reporter.finish()
         return self
 
-    def _prepare(self, given: Given, *, is_penalised: bool) -> Measurement:
+    def _prepare(self, given: Given, *, is_penalised: bool) -> AmountRows:
         require_one_of(self, solver=("lbfgs", "newton-cholesky"), warm_start=(False, True))
-        return Measurement(self, given, is_penalised=is_penalised)
+        return AmountRows(self, given, is_penalised=is_penalised)
 
     def _penalty_strength(self) -> float:
         return as_amount(self.alpha, "alpha")
@@ -74,7 +74,7 @@ class _Glm(CallbackSupportMixin, AmountRegressor, Penalised):  # type: ignore[mi
         max_iter = as_count(self.max_iter, "max_iter", positive=True)
         return {"tol": as_amount(self.tol, "tol"), "max_iter": max_iter}
 
-    def _fitted(self, rows: Measurement, reporter: Reporter | None = None) -> dict[str, Any]:
+    def _fitted(self, rows: AmountRows, reporter: Reporter | None = None) -> dict[str, Any]:
         alpha, mix, stopping = self._penalty_strength(), self._mix(rows.training), self._stopping()
         start = self._warm_theta(rows.training, 1) if self.warm_start else None
         if rows.is_normal:  # least squares has more direct methods

@@ -86,6 +86,7 @@ class TweedieRegressorCV(NetSearch, AmountRegressor):
         X: UserData,
         y: UserData,
         sample_weight: UserData = None,
+        *,
         groups: UserData = None,
         offset: UserData = None,
     ) -> Self:

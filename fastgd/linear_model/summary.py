@@ -8,11 +8,14 @@ from typing import Any, Self
 import numpy as np
 from scipy import special
 
+from fastgd._solvers.inference import Estimates
 from fastgd._statistics.distributions import Bernoulli, Distribution, Normal, Softmax
 from fastgd._types import Array, Floats
 from fastgd.linear_model import _plots
 
 _COLUMNS = ("coef", "std_err", "statistic", "p_value", "ci_low", "ci_high")
+_INTERVAL, _RATIOS = ("coef", "ci_low", "ci_high"), ("ratio", "ratio_low", "ratio_high")
+_FEW_CLUSTERS = 20  # under which simulations commonly find the errors too small
 _OVERDISPERSED = 1.5  # at which classical errors are a fifth too small
 _MOST_NAMED = 10
 
@@ -64,6 +67,7 @@ class Summary:
     log_likelihood: Any
     aic: Any
     bic: Any
+    _is_intercept: Array
     _ratio_name: str | None
     _is_linear: bool
     _has_spread: bool  # for classes, Pearson's dispersion tells nothing
@@ -76,20 +80,34 @@ class Summary:
         cov: str,
         level: float,
         names: Array,
-        coef: Floats,
-        covariance: Floats,
-        is_aliased: Array,
-        figures: dict[str, Any],
+        is_intercept: Array,
+        found: Estimates,
     ) -> Self:
-        df = figures["df_residual"] if distribution.has_dispersion else math.inf
-        df = figures["n_clusters"] - 1 if cov == "cluster" else df
-        std_err = np.sqrt(covariance.diagonal())
-        statistic = coef / np.where(std_err > 0, std_err, np.nan)
-        margin = -special.stdtrit(df, (1 - level) / 2) * std_err
-        tests = statistic, 2 * special.stdtr(df, -np.abs(statistic)), coef - margin, coef + margin
+        df = found.df_residual if distribution.has_dispersion else math.inf
+        df = found.n_clusters - 1 if found.n_clusters else df
+        std_err = np.sqrt(found.covariance.diagonal().clip(0.0))
+        trusted = np.where(found.is_lone, np.nan, std_err)
+        statistic = found.coef / np.where(trusted > 0, trusted, np.nan)
+        margin = -special.stdtrit(df, (1 - level) / 2) * trusted
         return cls(
-            *(title, cov, level, df, names, coef, std_err, *tests, covariance, names[is_aliased]),
-            **figures,
+            title=title,
+            cov=cov,
+            level=level,
+            df=df,
+            names=names,
+            coef=found.coef,
+            std_err=std_err,
+            statistic=statistic,
+            p_value=2 * special.stdtr(df, -np.abs(statistic)),
+            ci_low=found.coef - margin,
+            ci_high=found.coef + margin,
+            covariance=found.covariance,
+            collinear=names[found.is_aliased],
+            n_rows=found.n_rows,
+            df_residual=found.df_residual,
+            n_clusters=found.n_clusters,
+            **found.figures._asdict(),
+            _is_intercept=is_intercept,
             _ratio_name=distribution.ratio_name,
             _is_linear=isinstance(distribution, Normal),
             _has_spread=not isinstance(distribution, Bernoulli | Softmax),
@@ -103,9 +121,8 @@ class Summary:
 
     def plot(self, ax: Any = None) -> Any:
         """Draw the intervals, as ratios if those apply and without intercepts; return the axes."""
-        shown = [name.rpartition(": ")[2] != "intercept" for name in self.names]
-        values = list(self._columns().values())
-        middle, low, high = values[-3:] if self._ratio_name else (self.coef, *values[-2:])
+        columns, shown = self._columns(), ~self._is_intercept
+        middle, low, high = (columns[key] for key in (_RATIOS if self._ratio_name else _INTERVAL))
         label = f"{self._ratio_name or 'coefficient'}, with its {self._percent()} interval"
         lines = self.names[shown], middle[shown], low[shown], high[shown]
         return _plots.draw_intervals(ax, *lines, label, are_ratios=bool(self._ratio_name))
@@ -140,8 +157,8 @@ class Summary:
         if self._ratio_name:
             with np.errstate(over="ignore"):
                 ratios = np.exp([self.coef, self.ci_low, self.ci_high])
-            ratios[:, np.isin(self.names, self.collinear)] = np.nan
-            columns |= dict(zip(("ratio", "ratio_low", "ratio_high"), ratios, strict=True))
+            ratios[:, np.isnan(self.std_err)] = np.nan
+            columns |= dict(zip(_RATIOS, ratios, strict=True))
         return columns
 
     def _percent(self) -> str:
@@ -149,17 +166,22 @@ class Summary:
 
     def _cells(self) -> list[list[str]]:
         """With ratios, only their intervals are shown."""
-        columns, interval = list(self._columns().values()), [f"{self._percent()} low", "high"]
-        header = ["", "coef", "std err", "z" if self.df == math.inf else "t", "p"]
-        if self._ratio_name:
-            header, columns = [*header, self._ratio_name], columns[:4] + columns[6:]
-        formats = ["#.4g", "#.4g", ".2f", "#.2g", "#.4g", "#.4g", "#.4g"]
-        texts = [[_text(v, spec) for v in own] for own, spec in zip(columns, formats, strict=False)]
-        texts[3] = [
-            "<1e-16" if p < 1e-16 else text for p, text in zip(self.p_value, texts[3], strict=True)
-        ]
-        names = (" ".join(name.split()) for name in self.names)  # a level may hold a line break
-        return [header + interval, *map(list, zip(names, *texts, strict=True))]
+        columns, test = self._columns(), "z" if self.df == math.inf else "t"
+        ends = _RATIOS if self._ratio_name else _INTERVAL[1:]
+        header = ["", "coef", "std err", test, "p", *filter(None, [self._ratio_name])]
+        cells = [[*header, f"{self._percent()} low", "high"]]
+        for line, name in enumerate(self.names):
+            coef, std_err, statistic, p = (columns[key][line] for key in _COLUMNS[:4])
+            # Enough digits to tell the ends of the interval apart.
+            size = 1.0 if self._ratio_name else abs(coef)
+            digits = (
+                min(max(2 + int(math.log10(size / std_err)), 4), 12) if size and std_err > 0 else 4
+            )
+            tests = _text(statistic, ".2f"), "<1e-16" if p < 1e-16 else _text(p, "#.2g")
+            interval = (_text(columns[key][line], f"#.{digits}g") for key in ends)
+            name = " ".join(name.split())  # a level may hold a line break
+            cells.append([name, _text(coef, "#.4g"), _text(std_err, "#.4g"), *tests, *interval])
+        return cells
 
     def _heading(self) -> list[str]:
         errors = f"{self.cov} errors"
@@ -184,16 +206,17 @@ class Summary:
 
     def _notes(self) -> list[str]:
         notes = []
-        is_lost = np.isnan(self.std_err) & ~np.isin(self.names, self.collinear)
         if len(self.collinear):
             notes.append(f"Collinear, so without standard errors: {_listed(self.collinear)}.")
-        if is_lost.any():
+        if (is_lone := np.isnan(self.ci_low) & ~np.isnan(self.std_err)).any():
             notes.append(
-                "Fitted exactly within each row or cluster, so without robust errors: "
-                f"{_listed(self.names[is_lost])}."
+                f"Resting on one {'cluster' if self.n_clusters else 'row'}, so with errors that "
+                f"are too small and no tests: {_listed(self.names[is_lone])}."
             )
-        if (self.std_err == 0).any():
+        elif (self.std_err == 0).any():
             notes.append("The fit is exact, so there are no tests.")
+        if self.n_clusters and self.n_clusters < _FEW_CLUSTERS:
+            notes.append("With so few clusters, the errors may well be too small.")
         is_assumed = self.df == math.inf and self.cov == "classical" and self._has_spread
         if is_assumed and self.dispersion > _OVERDISPERSED:
             notes.append(

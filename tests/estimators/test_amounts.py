@@ -125,6 +125,7 @@ def test_proportions_are_their_trials_one_by_one(rng):
     assert_allclose(ours.predict(X), each.predict_proba(X)[:, 1])
 
 
+@pytest.mark.usefixtures("_either_solver")
 @pytest.mark.parametrize("l1_ratio", [0, 1])
 def test_a_first_step_that_overflows(l1_ratio, rng):
     x = np.append(rng.exponential(1, 999), 3000)[:, None]
@@ -132,6 +133,24 @@ def test_a_first_step_that_overflows(l1_ratio, rng):
     y[-1] = 1e6
     model = PoissonRegressor(alpha=1e-3, l1_ratio=l1_ratio).fit(x, y)
     assert gap(model, x, y, 1, 1e-3, model.coef_, model.intercept_) < 1e-7
+
+
+@pytest.mark.usefixtures("_either_solver")
+@pytest.mark.parametrize("code", [999_999, -999_999])
+@pytest.mark.parametrize("name", MODELS)
+def test_a_row_without_weight_may_hold_a_code(name, code):
+    model, y, _ = MODELS[name]
+    model, coded, kept = clone(model).set_params(alpha=0), X.copy(), WEIGHTS > 0
+    coded[~kept, 5] = code
+    expected = model.fit(X[kept], y[kept], WEIGHTS[kept]).summary(X, y, sample_weight=WEIGHTS)
+    table = model.fit(coded, y, WEIGHTS).summary(coded, y, sample_weight=WEIGHTS)
+    assert_allclose([table.coef, table.std_err], [expected.coef, expected.std_err], rtol=1e-7)
+
+
+def test_a_free_column_of_zeros_is_named_at_a_loose_tolerance():
+    marked = np.column_stack([X, (VISITS == 0) & (WEIGHTS == 1) & (OFFSET > 0.9)])
+    with pytest.warns(ConvergenceWarning, match="by column 9:"):
+        PoissonRegressor(alpha=0.01, tol=1e-2, penalty_factor={9: 0}).fit(marked, VISITS)
 
 
 def test_mostly_zeros_an_elastic_net_and_many_columns(rng):
@@ -143,6 +162,7 @@ def test_mostly_zeros_an_elastic_net_and_many_columns(rng):
     assert gap(model, wide, y, 1.5, 1.0, model.coef_, model.intercept_) < 1e-7
 
 
+@pytest.mark.usefixtures("_either_solver")
 @pytest.mark.parametrize("unit", [1e-12, 1, 1e12])
 @pytest.mark.parametrize("power", [1, 1.5, 2, np.arange(1, 2.1, 0.1)[-1]])
 def test_an_exact_fit_in_any_unit(power, unit):

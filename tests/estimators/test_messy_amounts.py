@@ -45,6 +45,7 @@ def outcome(seed):
     return "right" if gap <= 1e-6 else "miss"
 
 
+@pytest.mark.usefixtures("_either_solver")
 @pytest.mark.parametrize("count", [60, pytest.param(2000, marks=pytest.mark.slow)])
 def test_no_silent_miss_and_few_warnings(count):
     seeds = defaultdict(list)
@@ -52,3 +53,9 @@ def test_no_silent_miss_and_few_warnings(count):
         seeds[outcome(seed)].append(seed)
     assert not seeds["miss"]
     assert len(seeds["warning"]) < 0.03 * count + 1
+
+
+@pytest.mark.parametrize("seed", [100, 982])
+def test_hard_tables(seed):
+    """Rows without weight that overflow; and two columns that share a code of 1e12, under L1."""
+    assert outcome(seed) != "miss"

@@ -82,6 +82,7 @@ HARD_LOGISTIC += [739, 762, 1455, 2506, 2960]
 HARD_LEAST_SQUARES = [197, 274, 476, 584, 858, 1149, 1245, 2338, 1628, 2695, 3102, 3445, 4408, 4652]
 
 
+@pytest.mark.usefixtures("_either_solver")
 @pytest.mark.parametrize("seed", HARD_LOGISTIC)
 def test_hard_logistic_tables(seed):
     assert logistic_outcome(seed) in ("right", "separation named")

@@ -18,6 +18,8 @@ from sklearn.exceptions import ConvergenceWarning
 from fastgd import LogisticRegression
 from fastgd._solvers.glm import convergence
 
+pytestmark = pytest.mark.usefixtures("_either_solver")
+
 
 def problem(rng, m, n, k=2, bias=0.0):
     X = rng.normal(size=(m, n))

@@ -266,7 +266,14 @@ def test_models_that_are_fitted_apart():
 
 
 @pytest.mark.parametrize(
-    "model", [Ridge(0), Lasso(0), Ridge(penalty_factor=np.zeros(9)), TweedieRegressor(alpha=0)]
+    "model",
+    [
+        Ridge(0),
+        Lasso(0),
+        Ridge(penalty_factor=np.zeros(9)),
+        TweedieRegressor(alpha=0),
+        LassoCV(alphas=[0]),
+    ],
 )
 def test_any_unpenalised_fit_has_a_summary(model):
     expected = summary(LinearRegression(), X, VISITS)
@@ -352,12 +359,69 @@ def test_what_the_residuals_cannot_tell():
         summary(LogisticRegression(C=np.inf, class_weight="balanced"), X, VISITS > 1)
     exact = summary(LinearRegression(), X, X[:, 0] / 3 + 1)
     assert not exact.std_err.any()
-    assert np.isnan(exact.p_value).all()
+    assert np.isnan([*exact.p_value, exact.log_likelihood]).all()
     means = summary(
         LinearRegression(), pd.DataFrame({"g": pd.Categorical(GROUPS)}), VISITS, "cluster"
     )
     assert np.isnan(means.p_value).all()
-    assert "without robust errors" in str(means)
+    assert "Resting on one cluster" in str(means)
+
+
+@pytest.mark.parametrize("cov", ["HC1", "cluster"])
+@pytest.mark.parametrize("name", ["linear", "Poisson"])
+def test_a_coefficient_that_rests_on_one_row_or_cluster_has_no_test(name, cov):
+    unit = GROUPS if cov == "cluster" else ROWS
+    model, y = MODELS[name][0], VISITS + 1
+
+    def untested(**columns):
+        table = summary(model, pd.DataFrame({"x": X[:, 5], **columns}), y, cov)
+        assert np.isfinite(table.std_err).all()
+        return table.names[np.isnan(table.p_value)].tolist()
+
+    assert untested(a=unit < 2, g=pd.Categorical(ROWS % 3)) == []
+    assert untested(a=unit == 3, b=(unit == 4) * X[:, 0].max() * (ROWS - 200)) == ["a", "b"]
+    assert untested(a=unit != 3) == ["intercept", "a"]
+    assert untested(g=pd.Categorical(np.where(unit == 3, 9, ROWS % 3))) == ["g[9]"]
+    assert untested(g=pd.Categorical(np.where(unit == 3, -1, ROWS % 2))) == [
+        "intercept",
+        "g[0]",
+        "g[1]",
+    ]
+
+
+def test_a_row_that_is_predicted_very_badly(rng):
+    x = np.append(rng.normal(size=20_000), -60)[:, None]
+    y = np.append(rng.random(20_000) < special.expit(2 * x[:-1, 0]), 1)
+    model = LogisticRegression(C=np.inf).fit(x, y)
+    ours = model.summary(x, y, cov="HC0")
+    assert ours.dispersion > 1e30
+    assert_tables_agree(ours, sm.Logit(y, sm.add_constant(x)).fit(disp=False, cov_type="HC0"))
+    with pytest.raises(ValueError, match="not the optimum"):
+        model.summary(x[100:], y[100:])
+
+
+def test_noise_far_under_the_spread_is_not_an_exact_fit(rng):
+    t = np.arange(1000.0)[:, None] * 86400
+    y = t[:, 0] * (1 + 2e-6) + 0.01 * rng.normal(size=1000)
+    ours = summary(LinearRegression(), t, y)
+    assert_allclose(ours.std_err, sm.OLS(y, sm.add_constant(t)).fit().bse, rtol=1e-5)
+    low, high = str(ours).splitlines()[-2].split()[-2:]
+    assert 1 < float(low) < float(high) < 1.00001
+
+
+@pytest.mark.parametrize("power", [1.001, 1.01, 1.3, 1.9, 1.999])
+@pytest.mark.parametrize("noise", [0.01, 1])
+def test_the_tweedie_likelihood_is_that_of_a_poisson_sum_of_gammas(power, noise):
+    y = 30 * np.exp(X[:40, 5] / 10 + noise * OFFSET[:40]) * (noise * ROWS[:40] < 38)
+    model = TweedieRegressor(power=power, alpha=0).fit(X[:40, [5]], y)
+    table, means = model.summary(X[:40, [5]], y), model.predict(X[:40, [5]])
+    rates, total = means ** (2 - power) / (2 - power) / table.dispersion, 0.0
+    for value, mean, rate in zip(y, means, rates, strict=True):
+        counts = np.arange(max(int(rate - 40 * rate**0.5 - 300), 1), rate + 40 * rate**0.5 + 300)
+        shape = (2 - power) / (power - 1)
+        terms = stats.gamma.logpdf(value or 1, counts * shape, scale=mean / rate / shape)
+        total += special.logsumexp(terms + stats.poisson.logpmf(counts, rate)) if value else -rate
+    assert table.log_likelihood == pytest.approx(total, 1e-6, 1e-4)
 
 
 @pytest.mark.parametrize(

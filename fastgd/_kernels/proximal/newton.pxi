@@ -192,7 +192,7 @@ cdef class ProximalNewton(Optimality):
         cdef double goal = max(self.aim, LEAST_GAP)
         while n_steps < self.max_iter and n_idle < MOST_IDLE:
             self.choose_members()
-            n_sweeps += self.find_step(cost, 0.5**n_steps, caller)
+            n_sweeps += self.find_step(cost, 0.5**n_steps * 0.1**n_idle, caller)
             n_steps += 1
             self.sweeps_needed = max(self.sweeps_needed, n_sweeps)
             self.find_dual(caller)

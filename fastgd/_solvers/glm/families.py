@@ -29,6 +29,7 @@ class Family(ABC):
     weight: float  # of all the rows
     # A row of unit weight that is classified wrongly costs at least this.
     least_error_cost = 0.0
+    has_offset = False
     # The solvers' constants are for the log loss. These are what their 1 becomes.
     score_unit = curvature_unit = 1.0
 
@@ -73,7 +74,7 @@ class Multinomial(_Classes):
         return log_probabilities - float(log_probabilities.mean())
 
 
-class Binomial(_Classes):
+class Binary(_Classes):
     """Two classes with one score, the log odds of the second."""
 
     distribution, loss = Bernoulli(), Bernoulli.loss

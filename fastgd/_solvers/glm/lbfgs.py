@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from fastgd._solvers.glm.families import Binomial
+from fastgd._solvers.glm.families import Binary
 from fastgd._solvers.glm.line_search import line_search
 from fastgd._solvers.glm.objective import Objective, Point
 from fastgd._solvers.glm.preconditioner import Preconditioner, preconditioner
@@ -95,5 +95,5 @@ def iterate(objective: Objective, point: Point, goal: Goal) -> Iterator[tuple[Po
 def _is_first_binary_step(objective: Objective, point: Point) -> bool:
     """For two normal classes, the optimum is the first Newton step over 1 - R squared."""
     problem = objective.problem
-    is_first = point.theta is problem.null_theta and isinstance(problem.family, Binomial)
+    is_first = point.theta is problem.null_theta and isinstance(problem.family, Binary)
     return is_first and point.curvature is not None and point.curvature.hessians is not None

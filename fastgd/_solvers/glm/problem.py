@@ -30,6 +30,7 @@ class Problem:
         self, data: Data, family: Family, survey: Survey, intercept: Intercept, precision: Floats
     ) -> None:
         self.family, self.survey, self.precision = family, survey, precision
+        self.given_data = data
         self.intercept, self.rows = intercept, data.in_memory  # no rows if they lie elsewhere
         self.has_free_intercept = intercept is Intercept.FREE
         columns = survey.columns

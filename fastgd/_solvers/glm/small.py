@@ -27,7 +27,7 @@ def newton_steps(problem: Problem, penalty: Penalty, goal: Goal) -> tuple[Floats
         is_small and len(free) and family.loss.n_outputs == 1 and family.distribution.is_convex
     ):
         return None
-    aim = goal.estimate if penalty.l2.any() else ROUNDING
+    aim = goal.estimate if penalty.l2[free[free > 0]].all() else ROUNDING  # or it may separate
     if goal.estimate < ROUNDING:  # finer than the kernels' gap can tell
         return None
     kernel = family.loss.proximal_newton(rows)

@@ -59,6 +59,7 @@ def _iterates(
     if start is None and (steps := small.newton_steps(problem, penalty, goal)):
         verdicts = [Verdict()] * (len(steps[0]) - 1) + [Verdict(Status.CONVERGED, goal.estimate)]
         yield from zip(*steps, verdicts, strict=True)
+        return
     objective = Objective(problem, penalty)
     objective.budget.credit = credit
     for point, verdict in _points(objective, start, tol, max_iter):

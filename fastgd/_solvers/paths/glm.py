@@ -13,7 +13,7 @@ from fastgd._solvers.glm.reduction import Reduction
 from fastgd._solvers.glm.solve import Fit, solve
 from fastgd._solvers.glm.verdict import Status, Verdict
 from fastgd._solvers.paths.expansions import Expansions
-from fastgd._solvers.paths.path import Path, PathSolver
+from fastgd._solvers.paths.path import Path, PathSolver, doubt_shared_codes
 from fastgd._solvers.paths.working_set import (
     OverfullError,
     WorkingSet,
@@ -91,6 +91,7 @@ class GlmPath(PathSolver):
                 yield from self.proximal.follow(path)
             except OverfullError:
                 yield from Expansions(self.problem, self.net).follow(path)
+            doubt_shared_codes(path, self.problem.given_data, self.problem.survey.columns)
         # L-BFGS and its Newton steps can tell separation, and see finer directions.
         is_left = np.arange(len(path.alphas)) >= path.n_done
         for index in np.flatnonzero(is_left | (self.is_smooth & ~(path.gaps <= path.bound))):
@@ -133,6 +134,7 @@ def solve_net(
     rounds = GlmPath(problem, net).follow(path)
     while True:
         if path.n_done or not max_iter:
+            doubt_shared_codes(path, problem.given_data, problem.survey.columns)
             status = Status.OUT_OF_ITERATIONS if fit.n_iter >= max_iter else Status.STALLED
             status = Status.CONVERGED if path.gaps[0] <= path.bound else status
             fit = fit._replace(verdict=Verdict(status, path.gaps[0]))

@@ -14,7 +14,7 @@ from fastgd._solvers.elastic_net import Mix, Net
 from fastgd._solvers.least_squares.columns import Columns
 from fastgd._solvers.paths.bundle import Bundle
 from fastgd._solvers.paths.compression import compress
-from fastgd._solvers.paths.path import Path, PathSolver
+from fastgd._solvers.paths.path import Path, PathSolver, doubt_shared_codes
 from fastgd._solvers.paths.spectral import Spectral, TallSpectral, WideSpectral
 from fastgd._solvers.paths.working_set import (
     MOST_DENSE,
@@ -148,6 +148,7 @@ class _SparsePath(PathSolver):
             yield from self._compressed(path.pending[-1]).follow(path)
             thetas = path.thetas[n_on_rows:, :, 0].T
             thetas[0] = columns.intercepts(thetas[1:], self.target)
+        doubt_shared_codes(path, self.squares.data, columns.moments)
         for index in range(path.n_done, len(path.alphas)):
             self.squares.solve(self.mix, path, index, slice(self.target, self.target + 1))
         path.n_done = len(path.alphas)

@@ -5,11 +5,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from fastgd._data.rows import Data
 from fastgd._solvers.elastic_net import Net
 from fastgd._solvers.vectors import dot
+from fastgd._statistics.information import share_a_code
+from fastgd._statistics.moments import Moments
 from fastgd._types import TINY, Array, Floats
 
 _LEAST_GAP = 1e-12  # relative; rounding leaves no less to prove
+_HUGE = 1e9  # beside values of ordinary size, a smaller code does no harm
 _LEAST_AIM = 1e-20  # though a step may still gain digits
 
 
@@ -75,3 +79,13 @@ def urgencies(net: Net, slopes: Floats, is_penalised: Array) -> Floats:
         pulls[1:] *= slopes[1:] < 0
     largest = pulls[:, 0] if pulls.shape[1] == 1 else pulls.T.copy().max(axis=0)
     return np.divide(largest, net.l1, out=np.zeros(len(pulls)), where=is_penalised)
+
+
+def doubt_shared_codes(path: Path, data: Data, columns: Moments) -> None:
+    """The gap excuses slopes within their rounding, which may hide the columns' difference."""
+    sizes = columns.sizes / columns.weight**0.5
+    if (
+        len(huge := np.flatnonzero(sizes > _HUGE)) > 1
+        and data.total(share_a_code, huge, sizes[huge]).value
+    ):
+        path.gaps[: path.n_done] = np.inf
