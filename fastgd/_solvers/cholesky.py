@@ -8,7 +8,7 @@ from scipy import linalg
 from scipy.linalg import lapack
 
 from fastgd._kernels import kernels
-from fastgd._solvers.blas import one_thread_if_small
+from fastgd._kernels.blas import one_thread_if_small
 from fastgd._statistics.sampling import draws
 from fastgd._types import TINY, Array, Floats
 

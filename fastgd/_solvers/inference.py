@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastgd._solvers.blas import one_thread_if_small
+from fastgd._kernels.blas import one_thread_if_small
 from fastgd._solvers.glm import small
 from fastgd._solvers.glm.objective import LARGEST_MOVE
 from fastgd._solvers.glm.penalty import Penalty

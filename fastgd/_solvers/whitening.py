@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import linalg
 
-from fastgd._solvers.blas import one_thread_if_small
+from fastgd._kernels.blas import one_thread_if_small
 from fastgd._solvers.cholesky import root_of
 from fastgd._solvers.glm.hessian import NOISE, Hessian
 from fastgd._solvers.glm.objective import Objective

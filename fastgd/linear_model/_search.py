@@ -16,9 +16,9 @@ from fastgd._input import arrays
 from fastgd._input.ingest import Given
 from fastgd._input.order import check_index_order
 from fastgd._input.parameters import as_amount, as_amounts, as_count_or_amounts, as_share
+from fastgd._kernels import blas
 from fastgd._kernels.pool import side_by_side
 from fastgd._kernels.threads import get_num_threads
-from fastgd._solvers import blas
 from fastgd._solvers.paths.bundle import Fits
 from fastgd._statistics.folds import Fold
 from fastgd._types import Array, Floats, UserData

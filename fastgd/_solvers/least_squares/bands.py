@@ -11,7 +11,7 @@ from scipy import linalg
 from fastgd._data.design import Index
 from fastgd._data.rows import Rows
 from fastgd._kernels import kernels
-from fastgd._solvers.blas import eigh
+from fastgd._kernels.blas import eigh
 from fastgd._solvers.least_squares.columns import Columns
 from fastgd._solvers.least_squares.factor import minimum_norm
 from fastgd._statistics.r_factor import RFactor

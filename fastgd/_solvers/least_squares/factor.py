@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg
 from scipy.linalg import lapack
 
-from fastgd._solvers.blas import one_thread_if_small
+from fastgd._kernels.blas import one_thread_if_small
 from fastgd._types import EPSILON, Array, Floats
 
 _WORST_CONDITION = 1e11  # at which a round of refinement still gains five digits

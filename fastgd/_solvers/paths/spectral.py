@@ -12,7 +12,7 @@ from scipy.linalg import lapack
 from fastgd._data.centring import Centring
 from fastgd._data.rows import Data, Rows
 from fastgd._kernels import kernels
-from fastgd._solvers.blas import eigh
+from fastgd._kernels.blas import eigh
 from fastgd._solvers.least_squares.bands import Reduced, WideMatrix
 from fastgd._solvers.least_squares.columns import Columns
 from fastgd._solvers.paths.compression import WORST_CONDITION, compress
