@@ -187,7 +187,7 @@ def main(page, *paths):
     page, (tables, machine) = Path(page), read(paths)
     blocks = {
         name: f"{peers_table(tables[name])}\n\n{summary(tables[name])} {processor(machine)}."
-        for name in tables.keys() & {"paths", "single", "searches", "amounts", "errors"}
+        for name in tables.keys() & {"paths", "single", "searches", "amounts", "errors", "one_hot"}
     }
     if "frames" in tables:
         blocks["frames"] = frames_table(tables["frames"], machine)

@@ -1,5 +1,6 @@
 """The R factor of a QR factorisation, taken a slab of rows at a time."""
 
+import contextlib
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -7,8 +8,11 @@ import numpy as np
 from scipy.linalg import lapack
 
 from fastgd._data.rows import Rows
+from fastgd._kernels.blas import one_thread
 from fastgd._statistics.sampling import spans_of
 from fastgd._types import Floats
+
+_THREADED_WIDTH = 1000  # with fewer columns, BLAS's threads gain nothing, and stall on a busy core
 
 
 class RFactor(NamedTuple):
@@ -19,12 +23,15 @@ class RFactor(NamedTuple):
     def of(cls, blocks: Iterable[tuple[Floats, Floats]], width: int, n_targets: int) -> "RFactor":
         """That of blocks of columns and targets, stacked. It may overwrite them."""
         upper, projected = np.zeros((width, width), order="F"), np.zeros((width, n_targets))
-        for block, targets in blocks:
-            upper, vectors, factors, _ = lapack.dtpqrt(
-                0, min(width, 16), upper, block, overwrite_a=1, overwrite_b=1
-            )
-            if n_targets:
-                projected = lapack.dtpmqrt(0, vectors, factors, projected, targets, trans="T")[0]
+        with one_thread() if width < _THREADED_WIDTH else contextlib.nullcontext():
+            for block, targets in blocks:
+                upper, vectors, factors, _ = lapack.dtpqrt(
+                    0, min(width, 16), upper, block, overwrite_a=1, overwrite_b=1
+                )
+                if n_targets:
+                    projected = lapack.dtpmqrt(0, vectors, factors, projected, targets, trans="T")[
+                        0
+                    ]
         return cls(upper, projected)
 
     def merge(self, other: "RFactor") -> "RFactor":
