@@ -14,9 +14,10 @@ from scipy import sparse
 from sklearn import linear_model
 
 # Importing adelie has OpenMP bind its threads, and with them this one and all that it starts, each
-# to one core. Its own threads stay bound, as it prefers.
+# to one core. That is left to hold only while adelie runs.
 _cores = os.sched_getaffinity(0)
 adelie = importlib.import_module("adelie")
+_adelie_cores = os.sched_getaffinity(0)
 os.sched_setaffinity(0, _cores)
 del os.environ["OMP_PROC_BIND"]
 
@@ -53,9 +54,12 @@ def with_adelie(problem, n_threads):
     }
 
     def fit(tol):
-        state = adelie.grpnet(
-            matrix, family(y), tol=tol / 1000, irls_tol=tol / 1000, n_threads=n_threads, **options
-        )
+        os.sched_setaffinity(0, _adelie_cores)
+        try:
+            tols = {"tol": tol / 1000, "irls_tol": tol / 1000}
+            state = adelie.grpnet(matrix, family(y), n_threads=n_threads, **tols, **options)
+        finally:
+            os.sched_setaffinity(0, _cores)
         return state.betas, state.intercepts
 
     return fit

@@ -131,7 +131,7 @@ class Encoding:
 
     def referenced_levels(self) -> list[range]:
         """Where in coef_ the levels lie of each column whose first level is the reference."""
-        ends = self._widths.cumsum()
+        ends = self._widths.cumsum() if self.has_reference else []
         return [range(ends[j] - self._widths[j], ends[j]) for j in sorted(self.has_reference)]
 
     def name_of(self, position: int) -> str:

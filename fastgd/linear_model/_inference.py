@@ -69,8 +69,11 @@ def _lines(model: Any, encoding: Encoding) -> tuple[Array, Array]:
     hidden = [0] * (not model.fit_intercept) + [
         1 + own.start for own in encoding.referenced_levels()
     ]
-    names = np.append("intercept", model.coef_names_)
-    return np.delete(names, hidden), np.delete(unknowns, hidden)
+    is_shown = np.ones(len(unknowns), bool)
+    is_shown[hidden] = False
+    return np.array(["intercept", *model._encoding().coef_names()], object)[is_shown], unknowns[
+        is_shown
+    ]
 
 
 def _picked(found: Estimates, picks: Array) -> Estimates:
@@ -99,8 +102,9 @@ def _check_options(model: Any, given: Given, cov: str, level: float) -> None:
 
 
 def _check_same_columns(model: Any, rows: Any) -> None:
-    def levels(encoding: Encoding) -> list[str]:
-        return Encoding(encoding.n_features, None, encoding.categories).coef_names()
+    def levels(encoding: Encoding) -> object:
+        each = {j: list(map(str, own)) for j, own in encoding.categories.items()}
+        return encoding.n_features, each
 
     classes = rows.training.attributes.get("classes_", ())
     if levels(rows.training.encoding) != levels(model._encoding()):

@@ -1,5 +1,7 @@
 """L1 and elastic-net fits and paths reach the optimum, with exact zeros, on every kind of X."""
 
+import warnings
+
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -398,6 +400,16 @@ def test_a_path_that_keeps_hundreds_of_levels(model, fit_intercept, rng, monkeyp
     assert np.count_nonzero(path.coefs[-1]) > 400
     last = alphas[-1], path.coefs[-1], path.intercepts[-1]
     assert gap(model, X.toarray(), y, *last, weights) < 1e-6
+
+
+def test_descent_that_idles_just_short_of_its_aim_goes_on(rng):
+    """Few rows for each level make it crawl. A warning would be an error here."""
+    codes = np.arange(3000) // 20, rng.zipf(1.2, 3000) % 900, np.arange(3000) // 20 % 4
+    frame = pd.DataFrame(np.transpose([*codes, codes[1] % 14])).astype("category")
+    y = rng.integers(1, 6, 3000) + codes[0] % 3 / 4
+    with warnings.catch_warnings(action="error"):
+        path = fit_path(Lasso(tol=1e-5), frame, y)
+    assert np.count_nonzero(path.coefs[-1]) > 500
 
 
 def test_what_fit_path_refuses():

@@ -205,6 +205,10 @@ def test_decoding_a_one_hot_matrix(drop, rng):
     assert (frame.block() == X.toarray()[:, order]).all()
     words = sparse.random_array((500, 300), density=0.05, rng=rng, format="csr")
     assert decoded(Sparse(words)) is decoded(Sparse((words > 0) * 1.0)) is None
+    pairs = sparse.csr_array(np.eye(3)[[0, 0, 1]] + np.eye(3)[[1, 2, 2]])  # two in every row
+    frame, order = decoded(Sparse(pairs))
+    assert (frame.block() == pairs.toarray()[:, order]).all()
+    assert frame.level_counts == (1, 1, 1)
 
 
 @pytest.mark.parametrize(

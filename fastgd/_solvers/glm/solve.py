@@ -39,6 +39,7 @@ def solve(
     credit is a count of passes that it is known to need, and may spend on curvature at once.
     """
     iterates = enumerate(_iterates(problem, penalty, start, tol, max_iter, credit))
+    as_given = problem.shift.uncentred if problem.shift.centre.any() else np.copy
     while True:
         with np.errstate(all="ignore"):  # trial steps may overflow, and faded rows underflow
             n_iter, (theta, cost, verdict) = next(iterates)
@@ -47,7 +48,7 @@ def solve(
             verdict = verdict._replace(
                 status=Status.CONVERGED if is_proved else Status.OUT_OF_ITERATIONS
             )
-        solution = Fit(problem.shift.uncentred(theta), cost, n_iter, verdict)
+        solution = Fit(as_given(theta), cost, n_iter, verdict)
         if monitor(solution) or verdict:
             return solution
 

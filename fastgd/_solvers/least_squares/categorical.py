@@ -105,6 +105,11 @@ class _System:
             self._add_null(left[:, None])
         return False
 
+    def _shortfall(self, coef: Floats, target: int) -> tuple[Floats, float]:
+        """The gradient, and how far the predictions lie from the best."""
+        gradient = self.solver.evaluate(coef, self.alpha, target)[1]
+        return gradient, abs(dot(gradient, self.precondition(gradient))) ** 0.5
+
     def solve(self, target: int) -> tuple[Floats, int, bool]:
         """The weights, the count of iterations, and whether they converged."""
         solver, alpha, coef = self.solver, self.alpha, np.zeros(len(self.free) - 1)
@@ -113,13 +118,11 @@ class _System:
         n_iter = solver.improve(coef, gradient, alpha, goal, self.precondition)
         coef = self.without_null_part(coef)
         # The second run starts from the true gradient, and so clears the first one's rounding.
-        gradient = solver.evaluate(coef, alpha, target)[1]
-        if n_iter < solver.max_iter and (
-            count := solver.improve(coef, gradient, alpha, 100 * goal, self.precondition)
-        ):
-            n_iter, coef = n_iter + count, self.without_null_part(coef)
-            gradient = solver.evaluate(coef, alpha, target)[1]
-        shortfall = abs(dot(gradient, self.precondition(gradient))) ** 0.5  # of the predictions
+        gradient, shortfall = self._shortfall(coef, target)
+        if n_iter < solver.max_iter and shortfall**2 > 100 * goal:
+            n_iter += solver.improve(coef, gradient, alpha, 100 * goal, self.precondition)
+            coef = self.without_null_part(coef)
+            _, shortfall = self._shortfall(coef, target)
         return coef, n_iter, shortfall <= solver.columns.allowed_error(coef[:, None])[target]
 
 
