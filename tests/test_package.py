@@ -90,10 +90,10 @@ def test_bad_thread_counts(count, error):
         fastgd.set_num_threads(count)
 
 
-LAYERS = ["_types", "_errors", "_kernels", "_data", "_statistics", "_solvers"]
+LAYERS = ["_types", "_cached", "_errors", "_kernels", "_data", "_statistics", "_solvers"]
 
 
-@pytest.mark.parametrize("layer", [*LAYERS[2:], "_input"])
+@pytest.mark.parametrize("layer", [*LAYERS[3:], "_input"])
 def test_imports_point_down(layer):
     allowed = {layer, *LAYERS[: LAYERS.index("_statistics" if layer == "_input" else layer)]}
     for path in (Path(fastgd.__file__).parent / layer).rglob("*.py"):

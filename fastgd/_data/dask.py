@@ -11,6 +11,7 @@ import dask
 import dask.array
 import numpy as np
 
+from fastgd._data import lockstep
 from fastgd._data.dask_blocks import Block, Measure, changed_error, join, whole_index
 from fastgd._data.dask_pairing import check_indexes, is_stored, paired, share_tasks
 from fastgd._data.hashing import fingerprint
@@ -40,13 +41,14 @@ class _Chunk(NamedTuple):
 
 
 class _Result(NamedTuple):
-    """A statistic, and a fingerprint of the rows that gave it."""
+    """A statistic for each list of steps, and a fingerprint of the rows that gave them."""
 
-    statistic: Any
+    statistics: list[Any]
     fingerprint: int
 
     def merge(self, other: "_Result") -> "_Result":
-        return _Result(self.statistic.merge(other.statistic), self.fingerprint + other.fingerprint)
+        merged = [a.merge(b) for a, b in zip(self.statistics, other.statistics, strict=True)]
+        return _Result(merged, self.fingerprint + other.fingerprint)
 
 
 class OnDask(NamedTuple):
@@ -69,9 +71,14 @@ class OnDask(NamedTuple):
         return self._replace(steps=(*self.steps, _Step(function, (values,), is_by_row=True)))
 
     def total(self, function: Callable[..., Sum], *arguments: Any) -> Sum:
-        steps, sums = (*self.steps, _Step(function, arguments)), []
+        statistic: Sum = lockstep.ask(self._one_pass, (*self.steps, _Step(function, arguments)))
+        return statistic
+
+    def _one_pass(self, each_steps: list[tuple[_Step, ...]]) -> list[Any]:
+        sums = []
         for first_row, measures, blocks in self.chunks:
-            own = [step.for_rows(first_row, measures[0].length) for step in steps]
+            span = first_row, measures[0].length
+            own = [[step.for_rows(*span) for step in steps] for steps in each_steps]
             sums.append(_task(_run_steps, self.check, own, first_row, measures)(*blocks))
         while len(sums) > _FAN_IN:
             groups = range(0, len(sums), _FAN_IN)
@@ -83,14 +90,14 @@ class OnDask(NamedTuple):
         self.fingerprints.add(result.fingerprint)
         if len(self.fingerprints) > 1:
             raise changed_error()
-        statistic: Sum = result.statistic
-        return statistic
+        statistics: list[Any] = result.statistics
+        return statistics
 
     def lazily(self, function: Callable[[Any], Array]) -> Any:
         """A Dask array of function(part), which has a float for each row."""
         steps, parts = [*self.steps, _Step(function, ())], []
         for first_row, measures, blocks in self.chunks:
-            result = _task(_run_steps, self.check, steps, first_row, measures)(*blocks)
+            result = _task(_run_steps, self.check, [steps], first_row, measures)(*blocks)
             shape = (measures[0].length,)
             parts.append(dask.array.from_delayed(_task(_statistic_of)(result), shape, np.float64))
         return dask.array.concatenate(parts)
@@ -99,7 +106,7 @@ class OnDask(NamedTuple):
 def _statistic_of(result: _Result | BadValueError) -> Any:
     if isinstance(result, BadValueError):
         raise result
-    return result.statistic
+    return result.statistics[0]
 
 
 def _task(function: Callable[..., Any], *bound: Any) -> Any:
@@ -111,7 +118,7 @@ def _task(function: Callable[..., Any], *bound: Any) -> Any:
 
 def _run_steps(
     check: Callable[..., Rows],
-    steps: list[_Step],
+    each_steps: list[list[_Step]],
     first_row: int,
     measures: tuple[Measure, ...],
     *blocks: Block,
@@ -120,13 +127,16 @@ def _run_steps(
         measure.verify(block)
     try:
         with without_helpers():
-            result = check(*(block.values for block in blocks))
-            for function, arguments, _ in steps:
-                result = function(result, *arguments)
+            rows = check(*(block.values for block in blocks))
+            results = [functools.reduce(_after, steps, rows) for steps in each_steps]
     except BadValueError as error:
         # Returned, not raised, so that the first bad row wins and not the fastest chunk.
         return error.moved_down(first_row)
-    return _Result(result, fingerprint(block.hashes for block in blocks))
+    return _Result(results, fingerprint(block.hashes for block in blocks))
+
+
+def _after(part: Any, step: _Step) -> Any:
+    return step.function(part, *step.arguments)
 
 
 def _merge(*sums: Any) -> Any:

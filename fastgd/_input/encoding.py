@@ -131,7 +131,9 @@ class Encoding:
 
     def referenced_levels(self) -> list[range]:
         """Where in coef_ the levels lie of each column whose first level is the reference."""
-        ends = self._widths.cumsum() if self.has_reference else []
+        if not self.has_reference:
+            return []
+        ends = self._widths.cumsum()
         return [range(ends[j] - self._widths[j], ends[j]) for j in sorted(self.has_reference)]
 
     def name_of(self, position: int) -> str:

@@ -10,6 +10,7 @@ from sklearn.base import is_classifier
 from sklearn.callback import CallbackSupportMixin
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
 
+from fastgd._data.lockstep import in_lockstep
 from fastgd._data.rows import is_dask
 from fastgd._errors import not_fitted_error
 from fastgd._input import arrays
@@ -204,7 +205,11 @@ def _each_fold(
     fitted: Callable[[Supervised], list[Fits]], parts: Iterator[Supervised], rows: Supervised
 ) -> Iterator[Iterator[list[Fits]]]:
     own = rows.data.in_memory
-    if own is None or not _FEWEST_SHARED < own.X.n_stored * rows.n_outputs < _MOST_SHARED:
+    if own is None:
+        with blas.one_thread():
+            yield in_lockstep(fitted, parts)
+        return
+    if not _FEWEST_SHARED < own.X.n_stored * rows.n_outputs < _MOST_SHARED:
         yield map(fitted, parts)
         return
     # Folds would change the thread count of BLAS under each other, and with it the last digits.

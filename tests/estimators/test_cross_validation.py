@@ -1,7 +1,9 @@
 """The cross-validated estimators choose what an exact search over the plain estimator chooses."""
 
 import pickle
+import threading
 
+import dask
 import dask.array as da
 import numpy as np
 import pandas as pd
@@ -11,7 +13,7 @@ from scipy import sparse
 from sklearn import config_context, linear_model, metrics, model_selection
 from sklearn.base import clone
 from sklearn.callback import ProgressBar
-from sklearn.datasets import load_diabetes, load_wine
+from sklearn.datasets import load_breast_cancer, load_diabetes, load_wine
 from sklearn.pipeline import make_pipeline
 
 from fastgd import (
@@ -316,3 +318,29 @@ def test_pictures_progress_and_bad_values(model, capsys):
     assert ax.lines[-1].get_xdata()[0] == getattr(model, ax.get_xlabel() + "_")
     with pytest.raises(ValueError, match="row 400, column 0"):
         model.fit(np.where(np.arange(len(X))[:, None] == 400, np.nan, X), Y > 140)
+
+
+def test_logistic_folds_on_dask_share_their_passes(monkeypatch):
+    X, y = load_breast_cancer(return_X_y=True)
+    X, sizes, one_pass = X[:, :5], [], OnDask._one_pass
+    monkeypatch.setattr(OnDask, "_one_pass", lambda s, q: sizes.append(len(q)) or one_pass(s, q))
+    model = LogisticRegressionCV(Cs=[0.1, 1, 10], l1_ratios=[1], cv=12, tol=1e-6)
+    scores = model.fit(da.from_array(X, chunks=(300, -1)), y).scores_
+    assert max(sizes) == 10
+    assert len(sizes) < sum(sizes) / 2.5
+    assert_allclose(scores, model.fit(X, y).scores_, rtol=1e-5)
+
+
+def test_an_interrupted_pass_ends_all_the_folds(monkeypatch):
+    X, y = load_breast_cancer(return_X_y=True)
+    one_pass, before = OnDask._one_pass, set(threading.enumerate())
+
+    def interrupted(data, questions):
+        if len(questions) > 1:
+            raise KeyboardInterrupt
+        return one_pass(data, questions)
+
+    monkeypatch.setattr(OnDask, "_one_pass", interrupted)
+    with pytest.raises(KeyboardInterrupt), dask.config.set(scheduler="synchronous"):
+        LogisticRegressionCV().fit(da.from_array(X), y)
+    assert set(threading.enumerate()) <= before

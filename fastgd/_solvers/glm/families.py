@@ -1,12 +1,12 @@
 """A distribution with what the rows say of it: its fit without columns, and its scale."""
 
-import functools
 import math
 from abc import ABC, abstractmethod
 from typing import NamedTuple
 
 import numpy as np
 
+from fastgd._cached import cached_property
 from fastgd._data.design import Dense
 from fastgd._data.rows import Added, Data, Rows
 from fastgd._errors import no_weight_error
@@ -119,7 +119,7 @@ class Amounts(Family):
         sums = self.data.total(_at_intercept, self.distribution.loss, intercept).value
         return list(sums)
 
-    @functools.cached_property
+    @cached_property
     def _with_intercept(self) -> tuple[float, float]:
         """Where y lies on an edge throughout, the intercept is infinite and the cost 0."""
         intercept = self.distribution.link(self.mean) - self.mean_offset

@@ -1,11 +1,11 @@
 """The function to minimise: a problem's loss plus a penalty."""
 
-import functools
 import operator
 from typing import NamedTuple
 
 import numpy as np
 
+from fastgd._cached import cached_property
 from fastgd._data.centring import Centring
 from fastgd._solvers import schwarz
 from fastgd._solvers.glm.budget import Budget
@@ -49,7 +49,7 @@ class Objective:
         # It follows the curvature-weighted mean: the plain mean can sit on rows that have faded.
         self.centring = problem.centring
 
-    @functools.cached_property
+    @cached_property
     def nested(self) -> schwarz.Solve:
         """The part of a frame's preconditioner that is the same at every point."""
         rows = self.problem.data.map(operator.attrgetter("rows"))

@@ -1,12 +1,12 @@
 """Ridge and plain least squares: the choice of method."""
 
 import dataclasses
-import functools
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from fastgd._cached import cached_property
 from fastgd._data.design import Sparse
 from fastgd._data.one_hot import decoded
 from fastgd._data.rows import Added, Data, InMemory, Rows
@@ -86,7 +86,7 @@ class _Methods:
             yield solve_wide(self.data, self._surveyed[0], self.alphas)
         yield from self._by_moments(expects_dependence=is_large and (is_sparse or bool(levels)))
 
-    @functools.cached_property
+    @cached_property
     def _surveyed(self) -> tuple[Columns, float]:
         """The columns, and the work of a pass."""
         found = self.data.total(_survey)

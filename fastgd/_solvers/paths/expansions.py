@@ -4,7 +4,6 @@ The quadratic model at one point is a small lasso, whose path the kernels follow
 gives the duality gap of each of its solutions.
 """
 
-import functools
 import itertools
 import operator
 from collections.abc import Iterator
@@ -12,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastgd._cached import cached_property
 from fastgd._data.centring import Centring
 from fastgd._data.rows import Added
 from fastgd._kernels import kernels
@@ -102,7 +102,7 @@ class Expansions(PathSolver):
     def _expand(self, theta: Floats, centring: Centring) -> _Expansion:
         return _Expansion(self.problem, self.net, theta, centring)
 
-    @functools.cached_property
+    @cached_property
     def _first(self) -> _Expansion:
         return self._expand(self.problem.null_theta, self.problem.centring)
 

@@ -1,11 +1,11 @@
 """The path of least squares: the choice of method."""
 
 import contextlib
-import functools
 from collections.abc import Iterator
 
 import numpy as np
 
+from fastgd._cached import cached_property
 from fastgd._data.design import Dense
 from fastgd._data.rows import Data, Rows
 from fastgd._kernels import kernels
@@ -57,7 +57,7 @@ class Squares:
             X, y = data.total(column_moments), data.total(target_moments)
         self.columns = Columns(X, y, fit_intercept, precision)
 
-    @functools.cached_property
+    @cached_property
     def products(self) -> Floats:
         products = (self.moments or self.data.total(joint_moments)).products
         assert products is not None
@@ -114,7 +114,7 @@ class _SparsePath(PathSolver):
     def __init__(self, squares: Squares, mix: Mix, net: Net, target: int) -> None:
         self.squares, self.mix, self.net, self.target = squares, mix, net, target
 
-    @functools.cached_property
+    @cached_property
     def _on_rows(self) -> WorkingSet:
         columns, rows = self.squares.columns, self.squares.data.in_memory
         rows = rows._replace(y=rows.y[:, self.target] - columns.y_centre[self.target])

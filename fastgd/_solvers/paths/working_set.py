@@ -1,10 +1,10 @@
 """A path in memory: the kernels follow it on a few columns, and one pass checks all the others."""
 
-import functools
 from collections.abc import Iterator
 
 import numpy as np
 
+from fastgd._cached import cached_property
 from fastgd._data.design import Design
 from fastgd._data.rows import Rows
 from fastgd._solvers.elastic_net import Net
@@ -70,7 +70,7 @@ class WorkingSet(PathSolver):
     def largest_alpha(self) -> float:
         return float(self._first_urgencies.max())
 
-    @functools.cached_property
+    @cached_property
     def _first_urgencies(self) -> Floats:
         """After a fit of the columns that no L1 penalty holds."""
         values, duals, _ = self._run(np.ones(1), self.free & ~self.is_penalised, EPSILON, 100)
