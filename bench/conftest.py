@@ -3,6 +3,7 @@
 import os
 import runpy
 import time
+import timeit
 import types
 from importlib import metadata
 
@@ -66,6 +67,8 @@ def measure(benchmark, pytestconfig):
         result = call()
         seconds = time.perf_counter() - start
         check(result)
+        if seconds < 0.5:  # a first call may import, and would leave a quick one few rounds
+            seconds = min(seconds, timeit.timeit(call, number=1))
         wait_until_idle()
         benchmark.group = f"{table}: {case}"
         benchmark.extra_info.update(table=table, case=case, library=library, first=seconds, **facts)

@@ -13,6 +13,8 @@ CALLS = {
     "prediction": lambda X, y: fastgd.lr_predict_prob_all(np.ones((41, 4)), X),
     "moments": lambda X, y: fastgd.Regressor(0.1, 1e-6, 0, True).fit(X, y + X[:, 0]).W,
     "streaming": lambda X, y: fastgd.Regressor(1e-3, 1e-3, 0).fit(X[:2000].T, y[:40]).W,
+    "many passes": lambda X, y: fastgd.LogisticRegression().fit(X, y).coef_,
+    "a summary": lambda X, y: fastgd.PoissonRegressor(alpha=0).fit(X, y).summary(X, y).std_err,
 }
 
 
