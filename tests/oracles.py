@@ -105,6 +105,7 @@ def is_separable(table):
     y = table.y[weights_of(table) > 0]
     signs, usual = np.eye(y.max() + 1)[:, 1:], usual_sizes(design)
     highest = np.maximum(np.abs(design).max(axis=0), usual)
+    usual = np.maximum(usual, 1e-100 * highest)  # a shifted value may be all but 0
     # The program's tolerances cannot span a code and its column's other values. So it gets a try
     # without coded columns and one at each scale, and must leave the other rows exactly at rest.
     for scales in (np.where(highest > 1e7 * usual, np.inf, highest), usual, highest):
