@@ -12,7 +12,7 @@ from fastgd._solvers.glm.objective import LARGEST_MOVE
 from fastgd._solvers.glm.penalty import Penalty
 from fastgd._solvers.glm.problem import Problem
 from fastgd._solvers.glm.solve import solve
-from fastgd._solvers.glm.verdict import FADED, Goal, Status
+from fastgd._solvers.glm.verdict import Goal, Status
 from fastgd._solvers.whitening import Whitening
 from fastgd._statistics import sandwich
 from fastgd._statistics.clusters import Clusters
@@ -122,16 +122,16 @@ class _Optimum:
         distance = float(np.linalg.norm(totals[1:] @ self.whitening.basis))
         self._refuse_separation(theta, distance)
         slack = rounding + _SOLVED * problem.family.null_deviance() ** 0.5
-        if not distance <= _FURTHEST * self.rough_dispersion**0.5 + slack:
+        if not distance <= (_FURTHEST + self.whitening.blur) * self.rough_dispersion**0.5 + slack:
             raise _not_optimum_error()
 
     def _refuse_separation(self, theta: Floats, distance: float) -> None:
         sums, penalty = self.sums, Penalty(0.0 * self.problem.free)
         # A row moves by at most the distance over the root of its curvature.
         is_steady = distance**2 < LARGEST_MOVE**2 * sums.least_curvature
-        has_faded = sums.least_curvature < 1e3 * FADED * sums.curvature / sums.n_rows
-        is_in_doubt = self.distribution.edges and (has_faded or not is_steady)
-        if not is_in_doubt or small.newton_steps(self.problem, penalty, Goal.of(_TOL)):
+        if is_steady or not self.distribution.edges:
+            return
+        if small.newton_steps(self.problem, penalty, Goal.of(_TOL)):
             return
         verdict = solve(self.problem, penalty, theta, tol=_TOL, max_iter=_MOST_ITERATIONS).verdict
         if verdict.status is Status.SEPARATED:

@@ -14,7 +14,7 @@ from fastgd._statistics.sandwich import Fitted, Sums
 from fastgd._types import Array, Floats
 
 _MOST_INFLATION = 1e6  # of a variance by collinearity, at which a Gram matrix keeps nine digits
-_CLEAR_OF_NOISE = 1e-4  # the rounding of the columns, against the least of their own variation
+_CLEAR_OF_NOISE = 1e-2  # the rounding of the columns, against the least of their own variation
 _MOST_ROUNDS = 3  # each resolves seven more digits of X
 
 
@@ -29,8 +29,8 @@ class Whitening:
         self.null = np.zeros((size, 0))  # the directions that move no score beyond rounding
         inverse, is_clear = _inverse_root(information[kept][:, kept])
         noise = np.resize(np.append(0.0, columns.sizes * (problem.precision + NOISE)), size)
-        variances = (inverse**2).sum(axis=1) * (sums.curvature / columns.weight)
-        if not (is_clear and variances @ noise[kept] ** 2 < _CLEAR_OF_NOISE):
+        self.noise = noise * (sums.curvature / columns.weight) ** 0.5
+        if not (is_clear and np.linalg.norm(inverse.T * self.noise[kept]) < _CLEAR_OF_NOISE):
             self.null, kept = _dependence(problem, kept, size)
             inverse, is_clear = _inverse_root(information[kept][:, kept])
         self.basis, self.is_delicate = np.zeros((size, len(kept))), not is_clear
@@ -40,6 +40,11 @@ class Whitening:
                 break
             inverse, is_clear = _inverse_root(self.within(["expected"]).matrices["expected"])
             self.basis = self.basis @ inverse
+
+    @property
+    def blur(self) -> float:
+        """The standard errors by which ways of leaving out the null directions can differ."""
+        return 3 * float(np.linalg.norm(self.basis.T * self.noise)) if self.null.size else 0.0
 
     def within(self, kinds: list[str], leverage_power: float | None = None) -> Sums:
         """Those matrices of sandwich.sums, within the basis."""

@@ -153,6 +153,47 @@ def test_a_free_column_of_zeros_is_named_at_a_loose_tolerance():
         PoissonRegressor(alpha=0.01, tol=1e-2, penalty_factor={9: 0}).fit(marked, VISITS)
 
 
+@pytest.mark.parametrize("name", ["Poisson", "gamma", "binomial"])
+def test_the_intercept_beside_offsets_that_lie_far_apart(name):
+    model, y, power = MODELS[name]
+    offset, nothing = np.where(WEIGHTS == 0, 25.0, -25.0), np.zeros((len(y), 1))
+    y = y * (1 if power is None else np.exp(offset))
+    model = clone(model).fit(nothing, y, offset=offset)
+    assert gap(model, nothing, y, power, 1, model.coef_, model.intercept_, None, offset) < 1e-9
+    assert model.score(nothing, y, offset=offset) == pytest.approx(0, abs=1e-9)
+
+
+@pytest.mark.parametrize("unit", [1e-15, 1e15])
+def test_the_unit_of_y_does_not_matter(unit):
+    marked = np.column_stack([X, (VISITS == 0) & (WEIGHTS == 1)])
+    with pytest.warns(ConvergenceWarning, match="by column 9:"):
+        PoissonRegressor(alpha=0).fit(marked, unit * VISITS)
+    model = TweedieRegressor(power=2, link="identity", alpha=0)
+    expected = model.fit(X, VISITS + 1).coef_
+    assert_allclose(model.fit(X, unit * (VISITS + 1)).coef_ / unit, expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("power", [0, 3, 4])
+def test_a_deviance_that_is_not_convex_falls_to_a_stationary_point(power, capsys):
+    for seed in range(20):
+        rng = np.random.default_rng(seed)
+        x = rng.normal(size=(60, 2))
+        y = np.exp(x @ [1, -1] + rng.normal(size=60))
+        model = TweedieRegressor(power=power, link="log", alpha=0, verbose=1).fit(x, y)
+        costs = [float(line.split()[-1]) for line in capsys.readouterr().out.splitlines()]
+        assert np.diff(costs).max() < 1e-9 * costs[0]
+        slopes = (model.predict(x) - y) * model.predict(x) ** (1 - power)
+        assert np.abs(slopes @ x).max() < 1e-7 * np.abs(slopes).sum()
+
+
+@pytest.mark.usefixtures("_either_solver")
+def test_the_rounding_of_a_float32_total_is_not_fitted(rng):
+    parts = (1e5 + rng.normal(size=(len(X), 2))).astype(np.float32)
+    whole, model = np.column_stack([parts, parts.sum(axis=1)]), PoissonRegressor(alpha=0)
+    expected = model.fit(parts, VISITS).predict(parts)
+    assert_allclose(model.fit(whole, VISITS).predict(whole), expected, rtol=3e-3)
+
+
 def test_mostly_zeros_an_elastic_net_and_many_columns(rng):
     wide = rng.normal(size=(400, 600))
     y = 1000 * rng.gamma(2 * rng.poisson(0.1 * np.exp(wide[:, :3].sum(axis=1) / 2)))

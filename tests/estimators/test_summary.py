@@ -235,6 +235,26 @@ def test_collinear_columns_are_named_and_the_others_right(name, cov, dtype):
     assert "Collinear, so without standard errors: x0, x1, x3, x4." in str(ours)
 
 
+@pytest.mark.parametrize("name", ["linear", "Poisson"])
+def test_a_float32_total_of_columns_far_from_zero_is_collinear(name, rng):
+    parts = (1e5 + rng.normal(size=(len(X), 2))).astype(np.float32)
+    whole = np.column_stack([parts, parts.sum(axis=1), X[:, 5].astype(np.float32)])
+    table = summary(MODELS[name][0], whole, VISITS)
+    assert table.collinear.tolist() == ["x0", "x1", "x2"]
+
+
+def test_an_exact_fit_that_was_iterated_to(rng):
+    wide = sparse.random_array((8000, 900), density=0.005, rng=rng, format="csr")
+    assert summary(LinearRegression(), wide, wide @ rng.normal(size=900)).std_err.max() < 1e-8
+
+
+def test_too_many_coefficients():
+    model = LinearRegression()
+    model.coef_, model.intercept_ = np.zeros(7000), 0.0
+    with pytest.raises(ValueError, match="up to 7000 coefficients"):
+        model.summary(sparse.eye_array(7000), np.arange(7000))
+
+
 def test_a_constant_column_and_empty_sparse_ones():
     assert summary(LinearRegression(), sm.add_constant(X), VISITS).collinear.tolist() == [
         "intercept",
