@@ -20,11 +20,10 @@ from fastgd._solvers.glm.families import Amounts, without_columns
 from fastgd._solvers.glm.problem import Intercept, Problem
 from fastgd._solvers.paths.bundle import Bundle
 from fastgd._solvers.paths.glm import GlmPath
-from fastgd._solvers.paths.least_squares import Squares, prefers_moments
+from fastgd._solvers.paths.least_squares import Squares
 from fastgd._statistics.distributions import Normal, Scalar
 from fastgd._statistics.folds import Fold
 from fastgd._statistics.loss import Loss
-from fastgd._statistics.moments import joint_moments
 from fastgd._statistics.survey import survey
 from fastgd._types import Floats, UserData
 from fastgd.linear_model._base import LinearModel
@@ -146,17 +145,14 @@ class AmountRows(Supervised):
 
     def bundle(self, mix: Mix, n_alphas: int) -> Bundle:
         if self.is_normal:
-            return self._squares(self.data.map(_less_offset), mix, n_alphas).bundle(mix)
+            arguments = self.data.map(_less_offset), self.training.precision, self.fit_intercept
+            with self.training.encoding.naming_columns():
+                return Squares.for_path(*arguments, mix, n_alphas).bundle(mix)
         problem = self.problem()
         columns, curvature = problem.survey.columns, problem.family.curvature_unit / 4
         net = mix.net(columns)
         solver = GlmPath(problem, net)
         return Bundle([solver], [np.zeros(1, np.intp)], 1, net, columns, row_curvature=curvature)
-
-    def _squares(self, data: Data, mix: Mix, n_alphas: int) -> Squares:
-        with self.training.encoding.naming_columns():
-            moments = data.total(joint_moments) if prefers_moments(data, mix, n_alphas) else None
-            return Squares(data, self.training.precision, self.fit_intercept, moments)
 
     def split(self, folds: list[Fold], mix: Mix, n_alphas: int) -> Iterator[Self]:
         for fold in folds:
@@ -164,12 +160,10 @@ class AmountRows(Supervised):
             part.data = fold.training(self.data)
             yield part
 
-    def held_out_loss(self, index: int, fold: Fold, thetas: Floats) -> Floats:
-        sums = (
-            fold.held_out(self.data).total(_costs, self.distribution.loss, thetas[..., 0].T).value
-        )
-        means: Floats = 2 * sums[:-1] / (sums[-1] or np.nan)
-        return means
+    def loss_sums(self, data: Data, thetas: Floats) -> Floats:
+        sums: Floats = data.total(_costs, self.distribution.loss, thetas[..., 0].T).value
+        sums[:-1] *= 2  # a cost is half a deviance
+        return sums
 
     def coefficients(self, thetas: Floats) -> tuple[Floats, Any]:
         coef = self.training.encoding.to_coef(thetas[..., 1:, :])[..., 0, :]

@@ -20,7 +20,7 @@ from fastgd._solvers.paths.bundle import Bundle
 from fastgd._solvers.paths.least_squares import Squares, prefers_moments
 from fastgd._statistics.distributions import Normal
 from fastgd._statistics.folds import Fold, FoldMoments
-from fastgd._statistics.moments import Moments, joint_moments, target_moments
+from fastgd._statistics.moments import Moments, target_moments
 from fastgd._statistics.r2 import Errors, prediction_errors
 from fastgd._statistics.survey import survey
 from fastgd._types import Array, Floats, UserData
@@ -56,11 +56,12 @@ class Regression(Supervised):
 
     def squares(self, mix: Mix, n_alphas: int) -> Squares:
         if self._squares is None:
+            arguments = self.data, self.training.precision, self.fit_intercept
             with self.training.encoding.naming_columns():
-                if self.moments is None and prefers_moments(self.data, mix, n_alphas):
-                    self.moments = self.data.total(joint_moments)
-                arguments = self.training.precision, self.fit_intercept, self.moments
-                self._squares = Squares(self.data, *arguments)
+                if self.moments:
+                    self._squares = Squares(*arguments, self.moments)
+                else:
+                    self._squares = Squares.for_path(*arguments, mix, n_alphas)
         return self._squares
 
     def bundle(self, mix: Mix, n_alphas: int) -> Bundle:

@@ -9,7 +9,7 @@ import numpy as np
 from fastgd._data.rows import Data
 from fastgd._errors import warn_unconverged
 from fastgd._input.ingest import Given
-from fastgd._input.parameters import as_amounts
+from fastgd._input.parameters import as_amount, as_amounts, as_count
 from fastgd._solvers.elastic_net import Mix, Net
 from fastgd._solvers.glm.problem import Problem
 from fastgd._solvers.glm.solve import Fit
@@ -81,9 +81,14 @@ class Supervised(ABC):
         y: Array = joined(self.data.total(gathered))[0]
         return y
 
+    def loss_sums(self, data: Data, thetas: Floats) -> Floats:
+        """The weighted sum for each theta, and then the sum of the weights."""
+        sums: Floats = data.total(summed_losses, thetas, self.row_losses).value
+        return sums
+
     def held_out_loss(self, index: int, fold: Fold, thetas: Floats) -> Floats:
         """The weighted mean for each theta; NaN if the fold has no weight."""
-        sums = fold.held_out(self.data).total(summed_losses, thetas, self.row_losses).value
+        sums = self.loss_sums(fold.held_out(self.data), thetas)
         means: Floats = sums[:-1] / (sums[-1] or np.nan)
         return means
 
@@ -97,9 +102,10 @@ class Penalised(LinearModel, ABC):
     @abstractmethod
     def _mix(self, training: Training) -> Mix: ...
 
-    @abstractmethod
     def _stopping(self) -> dict[str, Any]:
         """The tol and max_iter of its paths."""
+        max_iter = as_count(self.max_iter, "max_iter", positive=True)
+        return {"tol": as_amount(self.tol, "tol"), "max_iter": max_iter}
 
     @abstractmethod
     def _fitted(self, rows: Any) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from scipy import sparse
 from sklearn.base import MultiOutputMixin
 
 from fastgd._input.ingest import Given
-from fastgd._input.parameters import as_amount, as_count, as_share, require_one_of
+from fastgd._input.parameters import as_amount, as_share, require_one_of
 from fastgd._kernels import with_team
 from fastgd._solvers.elastic_net import Mix
 from fastgd._types import UserData
@@ -121,10 +121,6 @@ class ElasticNet(MultiOutputMixin, LinearRegressor, Penalised):  # type: ignore[
         return training.mix._replace(
             l1_ratio=l1_ratio, positive=bool(self.positive), is_per_weight=True
         )
-
-    def _stopping(self) -> dict[str, Any]:
-        max_iter = as_count(self.max_iter, "max_iter", positive=True)
-        return {"tol": as_amount(self.tol, "tol"), "max_iter": max_iter}
 
     def _fitted(self, rows: Regression) -> dict[str, Any]:
         alphas, stopping = np.array([as_amount(self.alpha, "alpha")]), self._stopping()

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.callback import CallbackSupportMixin, with_callbacks
 
 from fastgd._input.ingest import Given
-from fastgd._input.parameters import as_amount, as_count, as_share, require_one_of
+from fastgd._input.parameters import as_amount, as_share, require_one_of
 from fastgd._kernels import with_team
 from fastgd._solvers.elastic_net import Mix
 from fastgd._solvers.paths.glm import solve_net
@@ -69,10 +69,6 @@ class _Glm(CallbackSupportMixin, AmountRegressor, Penalised):  # type: ignore[mi
     def _mix(self, training: Training) -> Mix:
         l1_ratio = as_share(self.l1_ratio, "l1_ratio")
         return training.mix._replace(l1_ratio=l1_ratio, is_per_weight=True)
-
-    def _stopping(self) -> dict[str, Any]:
-        max_iter = as_count(self.max_iter, "max_iter", positive=True)
-        return {"tol": as_amount(self.tol, "tol"), "max_iter": max_iter}
 
     def _fitted(self, rows: AmountRows, reporter: Reporter | None = None) -> dict[str, Any]:
         alpha, mix, stopping = self._penalty_strength(), self._mix(rows.training), self._stopping()

@@ -17,8 +17,8 @@ from fastgd._types import Floats
 
 _FLOOR = 1e-9  # of the terms of a deviance; under it, an exact fit would have only their rounding
 _MOST_STEPS = 100  # for the intercept beside an offset, which commonly takes four
-_NULL_GAP = 1e-13  # relative
 _LONGEST_STEP = 4.0  # of those; on the flat side of a loss, Newton's own has no bound
+_NULL_GAP = 1e-13  # relative, at which those steps end
 
 
 class Family(ABC):

@@ -57,6 +57,14 @@ class Squares:
             X, y = data.total(column_moments), data.total(target_moments)
         self.columns = Columns(X, y, fit_intercept, precision)
 
+    @classmethod
+    def for_path(
+        cls, data: Data, precision: Floats, fit_intercept: bool, mix: Mix, n_alphas: int
+    ) -> "Squares":
+        """With the joint moments, if such a path repays them."""
+        moments = data.total(joint_moments) if prefers_moments(data, mix, n_alphas) else None
+        return cls(data, precision, fit_intercept, moments)
+
     @cached_property
     def products(self) -> Floats:
         products = (self.moments or self.data.total(joint_moments)).products
